@@ -1,0 +1,50 @@
+"""The contract that native tasks and adapted environments both keep."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maple_evo.envs.spec import EnvSpec
+
+
+@dataclass(frozen=True)
+class Step:
+    """Many worlds after one step, or after a reset, when rewards are zero.
+
+    Rewards are maximised. Narrow roles are padded with zeros. A world never restarts by itself,
+    so a seat that has just finished still shows its final observation.
+    """
+
+    observations: NDArray[np.float32]  # [worlds, seats, observation_width]
+    objectives: NDArray[np.float64]  # [worlds, objectives], what Pareto selection sees
+    guide: NDArray[np.float32]  # [worlds, seats, objectives], each agent's own reward
+    alive: NDArray[np.bool_]  # [worlds, seats], who acts next; a world with nobody is over
+    terminated: NDArray[np.bool_]  # [worlds, seats], finished in this step, with no future
+    truncated: NDArray[np.bool_]  # [worlds, seats], cut off in this step
+
+    @classmethod
+    def blank(cls, spec: EnvSpec, worlds: int) -> "Step":
+        seats = (worlds, len(spec.seats))
+        return cls(
+            observations=np.zeros((*seats, spec.observation_width), np.float32),
+            objectives=np.zeros((worlds, len(spec.objectives))),
+            guide=np.zeros((*seats, len(spec.objectives)), np.float32),
+            alive=np.zeros(seats, np.bool_),
+            terminated=np.zeros(seats, np.bool_),
+            truncated=np.zeros(seats, np.bool_),
+        )
+
+
+class BatchedEnv(Protocol):
+    spec: EnvSpec
+    capacity: int  # the most worlds that one reset may start
+
+    def reset(self, seeds: NDArray[np.int64]) -> Step:
+        """Start one world per seed. A world depends on its own seed and actions alone."""
+
+    def step(self, actions: NDArray[np.float32]) -> Step:
+        """actions: [worlds, seats, action_width] in [-1, 1], read only where alive."""
+
+    def close(self) -> None: ...

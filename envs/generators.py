@@ -1,0 +1,20 @@
+"""Lends the global random generators to a third-party environment, and takes them back."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+
+@contextmanager
+def lent_generators(seed: int) -> Iterator[None]:
+    """Inside, `random` and `np.random` follow from `seed`. Afterwards they are as they were."""
+    python_state, numpy_state = random.getstate(), np.random.get_state(legacy=False)  # noqa: NPY002
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)  # noqa: NPY002

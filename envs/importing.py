@@ -1,0 +1,35 @@
+"""Finds the user's own code from a `module:attribute` name."""
+
+import functools
+import importlib
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+
+def import_attribute(name: str, folder: Path) -> Any:
+    """Import with the config's `folder` and the working directory on the path.
+
+    Raises LookupError if the name is wrong. An error inside the module is the module's own.
+    """
+    if not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", name):
+        raise LookupError(f"{name!r} is not of the form module:attribute")
+    module_name, attribute = name.split(":")
+    for place in (str(Path.cwd()), str(folder)):
+        if place not in sys.path:
+            sys.path.insert(0, place)
+    importlib.invalidate_caches()
+    try:
+        module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        if not f"{module_name}.".startswith(f"{error.name}."):
+            raise
+        raise LookupError(
+            f"there is no module {module_name!r} in the config's folder, the working directory "
+            "or the installed packages"
+        ) from None
+    try:
+        return functools.reduce(getattr, attribute.split("."), module)
+    except AttributeError:
+        raise LookupError(f"module {module_name!r} has no {attribute!r}") from None

@@ -1,0 +1,75 @@
+"""A native task as a PettingZoo ParallelEnv."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box
+from pettingzoo import ParallelEnv
+
+from maple_evo.envs.contract import BatchedEnv, Step
+
+Dict = dict[str, Any]
+
+
+class ParallelTask(ParallelEnv):
+    """Each agent's reward is its own vector. The vectors add up to the team's objectives."""
+
+    def __init__(self, env: BatchedEnv) -> None:
+        self._env, spec = env, env.spec
+        self._seeds = np.random.default_rng()
+        self.metadata = {"name": spec.name, "render_modes": []}
+        self.render_mode = None
+        self.possible_agents = list(spec.seats)
+        self.agents: list[str] = []
+        self._roles = {agent: spec.role_of(seat) for seat, agent in enumerate(spec.seats)}
+        self.observation_spaces = {
+            agent: Box(-np.inf, np.inf, role.observation_shape)
+            for agent, role in self._roles.items()
+        }
+        self.action_spaces = {
+            agent: Box(-1, 1, role.actions.shape) for agent, role in self._roles.items()
+        }
+        self.reward_spaces = {a: Box(-np.inf, np.inf, (len(spec.objectives),)) for a in spec.seats}
+
+    def observation_space(self, agent: str) -> Box:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Box:
+        return self.action_spaces[agent]
+
+    def reward_space(self, agent: str) -> Box:
+        return self.reward_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: Dict | None = None) -> tuple[Dict, Dict]:
+        """A seed from an archive starts the very world in which its teams were scored."""
+        if seed is None:
+            seed = int(self._seeds.integers(2**32))
+        else:
+            self._seeds = np.random.default_rng(seed)
+        self.agents = list(self.possible_agents)
+        observations = self._observations(self._env.reset(np.array([seed], np.int64)))
+        return observations, {agent: {} for agent in self.agents}
+
+    def step(self, actions: Dict) -> tuple[Dict, Dict, Dict, Dict, Dict]:
+        spec = self._env.spec
+        seats = {agent: spec.seats.index(agent) for agent in self.agents}
+        joint = np.zeros((1, len(spec.seats), spec.action_width), np.float32)
+        for agent, seat in seats.items():
+            joint[0, seat, : self._roles[agent].actions.size] = np.clip(actions[agent], -1, 1)
+        step = self._env.step(joint)
+        observations = self._observations(step)
+        self.agents = [agent for agent, seat in seats.items() if step.alive[0, seat]]
+        return (
+            observations,
+            {agent: step.guide[0, seat] for agent, seat in seats.items()},
+            {agent: bool(step.terminated[0, seat]) for agent, seat in seats.items()},
+            {agent: bool(step.truncated[0, seat]) for agent, seat in seats.items()},
+            {agent: {} for agent in seats},
+        )
+
+    def _observations(self, step: Step) -> Dict:
+        return {
+            agent: step.observations[0, seat, : role.observation_size]
+            for seat, (agent, role) in enumerate(self._roles.items())
+            if agent in self.agents
+        }

@@ -1,0 +1,91 @@
+"""The `env` block of a config, and the base of every other block."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+
+def _no_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+def _printable(name: str) -> str:
+    if not name or not name.isprintable():
+        raise ValueError("should be one line of printable text")
+    return name
+
+
+Number = Annotated[float, BeforeValidator(_no_flag), Field(allow_inf_nan=False)]
+Whole = Annotated[int, BeforeValidator(_no_flag), Field(ge=0, lt=2**63)]
+Count = Annotated[int, BeforeValidator(_no_flag), Field(ge=1, lt=2**63)]
+Positive = Annotated[Number, Field(gt=0)]
+Share = Annotated[Number, Field(ge=0, le=1)]
+
+
+def nearest(name: object, known: Iterable[str]) -> str:
+    return difflib.get_close_matches(str(name), list(known), n=1, cutoff=0)[0]
+
+
+class Settings(BaseModel):
+    """A block of a config. Unknown keys are errors, and docstrings of fields are their help."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", use_attribute_docstrings=True, validate_default=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        """A key left blank takes its default."""
+        if not isinstance(given, dict):
+            return given
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given:
+            if key not in known:
+                context = {"key": str(key), "nearest": nearest(key, known)}
+                message = "unknown key; the nearest valid one is '{nearest}'"
+                raise PydanticCustomError("unknown_key", message, context)
+        return {key: value for key, value in given.items() if value is not None}
+
+
+class ObjectiveSettings(Settings):
+    name: Annotated[str, AfterValidator(_printable)]
+    source: str | None = Field(default=None, alias="from", pattern=r"^(reward(\.\d+)?|info\..+)$")
+    """`reward`, `reward.N` or `info.KEY`. By default the reward component at this position."""
+    direction: Literal["max", "min"] = "max"
+
+
+class EnvSettings(Settings):
+    name: str
+    """A native task, `momaland:NAME`, or `module:factory`."""
+    args: dict[str, JsonValue] = Field(default_factory=dict)
+    """Keyword arguments for the factory."""
+    aggregate: Literal["sum", "mean"] = "sum"
+    """How the agents' rewards become the team's: sum or mean."""
+    objectives: tuple[ObjectiveSettings, ...] | None = Field(default=None, min_length=1)
+    """By default one per reward component, maximised."""
+    reference_point: tuple[Number, ...] | None = None
+    """For hypervolume, in your own units and signs."""
+    max_steps: Count | None = None
+    """Cut every episode off after this many steps."""
+
+    @model_validator(mode="after")
+    def _distinct_names(self) -> Self:
+        names = [objective.name for objective in self.objectives or ()]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"two objectives are named {name!r}")
+        return self

@@ -1,0 +1,1 @@
+"""The native tasks, each with its scripted teams."""

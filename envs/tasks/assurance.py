@@ -1,0 +1,127 @@
+"""Assurance ItemGathering: sap pays a lone agent a little, nectar pays a pair a lot.
+
+The state is the x of every body, then every y, then the step count. Bodies are the agents, then
+the sap, then the nectar.
+"""
+
+import math
+
+import numpy as np
+from numba.extending import register_jitable
+
+from maple_evo.envs.native import Floats, Task
+from maple_evo.envs.spec import BoxActions, EnvSpec, Objective, Role
+from maple_evo.envs.stream import Stream, uniform
+
+AGENTS, FIRST_SAP, FIRST_NECTAR, BODIES = 4, 4, 16, 20
+Y, TIME = BODIES, 2 * BODIES
+HORIZON = 50
+SPEED = np.float32(0.06)
+NECTAR, SAP = 0, 1  # the order of the objectives
+ONE = np.float32(1)
+
+
+@register_jitable
+def _place(state: Floats, stream: Stream, body: int, reach: float) -> None:
+    state[body] = uniform(stream, -reach, reach)
+    state[Y + body] = uniform(stream, -reach, reach)
+
+
+@register_jitable
+def _squared_distance(state: Floats, a: int, b: int) -> np.float32:
+    dx, dy = state[b] - state[a], state[Y + b] - state[Y + a]
+    return dx * dx + dy * dy
+
+
+@register_jitable
+def reset(state: Floats, stream: Stream) -> None:
+    for body in range(BODIES):
+        _place(state, stream, body, 0.5 if body < AGENTS else 0.9)
+    state[TIME] = 0
+
+
+@register_jitable(forceinline=True)
+def _collect(
+    state: Floats, stream: Stream, item: int, radius: float, needed: int, payment: float,
+    objective: int, objectives: Floats, guide: Floats,
+) -> None:  # fmt: skip
+    reach = np.float32(radius * radius)
+    in_range = 0
+    for agent in range(AGENTS):
+        in_range += int(_squared_distance(state, agent, item) < reach)
+    if in_range >= needed:
+        objectives[objective] += np.float32(payment)
+        for agent in range(AGENTS):
+            if _squared_distance(state, agent, item) < reach:
+                guide[agent, objective] += np.float32(payment) / np.float32(in_range)
+        _place(state, stream, item, 0.9)
+
+
+@register_jitable
+def step(state: Floats, stream: Stream, actions: Floats, objectives: Floats, guide: Floats) -> bool:
+    for agent in range(AGENTS):
+        dx, dy = actions[agent, 0], actions[agent, 1]
+        stride = SPEED / max(np.float32(math.sqrt(dx * dx + dy * dy)), ONE)
+        state[agent] = min(max(state[agent] + stride * dx, -ONE), ONE)
+        state[Y + agent] = min(max(state[Y + agent] + stride * dy, -ONE), ONE)
+    for item in range(FIRST_SAP, FIRST_NECTAR):
+        _collect(state, stream, item, 0.08, 1, 1.0, SAP, objectives, guide)
+    for item in range(FIRST_NECTAR, BODIES):
+        _collect(state, stream, item, 0.12, 2, 5.0, NECTAR, objectives, guide)
+    state[TIME] += ONE
+    return state[TIME] >= HORIZON
+
+
+@register_jitable
+def _key(state: Floats, agent: int, body: int) -> int:
+    """An integer that sorts by distance and holds the body in its low byte.
+
+    Positive floats sort as their bits do. Sorting integers with min and max needs no branch, and
+    a branch on which item is nearer would be mispredicted half the time.
+    """
+    return int(np.float32(_squared_distance(state, agent, body)).view(np.int32)) << 8 | body
+
+
+@register_jitable(forceinline=True)
+def _two_nearest(state: Floats, agent: int, first: int, stop: int) -> tuple[int, int]:
+    nearest = second = 1 << 62
+    for body in range(first, stop):
+        key = _key(state, agent, body)
+        nearest, second = min(nearest, key), min(second, max(nearest, key))
+    return nearest, second
+
+
+@register_jitable
+def observe(state: Floats, observations: Floats) -> None:
+    for agent in range(AGENTS):
+        x, y = state[agent], state[Y + agent]
+        observations[agent, 0] = x
+        observations[agent, 1] = y
+        observations[agent, 2] = ONE - state[TIME] / np.float32(HORIZON)
+        sap = _two_nearest(state, agent, FIRST_SAP, FIRST_NECTAR)
+        nectar = _two_nearest(state, agent, FIRST_NECTAR, BODIES)
+        a = _key(state, agent, (agent + 1) % AGENTS)
+        b = _key(state, agent, (agent + 2) % AGENTS)
+        c = _key(state, agent, (agent + 3) % AGENTS)
+        near, far = min(a, b, c), max(a, b, c)
+        seen = (sap[0], sap[1], nectar[0], nectar[1], near, a + b + c - near - far, far)
+        for slot in range(7):
+            body = seen[slot] & 0xFF
+            observations[agent, 3 + 2 * slot] = state[body] - x
+            observations[agent, 4 + 2 * slot] = state[Y + body] - y
+
+
+def task() -> Task:
+    actions = BoxActions(shape=(2,), low=(-1, -1), high=(1, 1))
+    spec = EnvSpec(
+        name="assurance",
+        version=1,
+        seats=tuple(f"agent_{seat}" for seat in range(AGENTS)),
+        seat_roles=(0,) * AGENTS,
+        roles=(Role(name="agent", observation_shape=(17,), actions=actions),),
+        objectives=(Objective(name="nectar"), Objective(name="sap")),
+        horizon=HORIZON,
+        reference_point=(0, 0),
+        native=True,
+    )
+    return Task(spec, TIME + 1, reset, observe, step)
