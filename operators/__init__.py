@@ -1,0 +1,1 @@
+"""Evolution as pure NumPy functions. Every objective is maximised."""

@@ -1,0 +1,34 @@
+"""Preferences: weights on the simplex."""
+
+import itertools
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from pymoo.util.ref_dirs import get_reference_directions
+
+
+def lattice(objectives: int, at_least: int) -> NDArray[np.float64]:
+    """The coarsest even lattice (Das and Dennis) with that many points. -> [points, objectives]"""
+    if objectives == 1:
+        return np.ones((at_least, 1))
+    partitions = next(
+        n for n in itertools.count(1) if math.comb(n + objectives - 1, objectives - 1) >= at_least
+    )
+    return get_reference_directions("das-dennis", objectives, n_partitions=partitions)
+
+
+def spread(objectives: int, count: int) -> NDArray[np.float64]:
+    """`count` well-separated preferences, the corners among them. -> [count, objectives]
+
+    Where no lattice has exactly that many points, the corners come first, then the even
+    weighting, then each time the lattice point farthest from those taken.
+    """
+    points = lattice(objectives, count)
+    if len(points) == count:
+        return points
+    taken = [*np.eye(objectives), np.full(objectives, 1 / objectives)]
+    while len(taken) < count:
+        gaps = np.linalg.norm(points[:, None] - np.array(taken), axis=-1).min(axis=1)
+        taken.append(points[gaps.argmax()])
+    return np.array(taken[:count])
