@@ -1,0 +1,1 @@
+"""The inner loop: policy networks, compiled kernels, rollouts and gradient learners."""

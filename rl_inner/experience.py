@@ -1,0 +1,63 @@
+"""What episodes leave behind for learners."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maple_evo.envs.spec import EnvSpec
+
+
+class Tape(NamedTuple):
+    """Episodes as they were played."""
+
+    observations: NDArray[np.float32]  # [episodes, steps + 1, seats, observation_width]
+    actions: NDArray[np.float32]  # [episodes, steps, seats, action_width]
+    rewards: NDArray[np.float32]  # [episodes, steps, seats, objectives], each agent's own
+    acted: NDArray[np.bool_]  # [episodes, steps, seats]
+    terminated: NDArray[np.bool_]  # [episodes, steps, seats]
+
+    @classmethod
+    def blank(cls, spec: EnvSpec, episodes: int, steps: int) -> "Tape":
+        seats = len(spec.seats)
+        return cls(
+            np.zeros((episodes, steps + 1, seats, spec.observation_width), np.float32),
+            np.zeros((episodes, steps, seats, spec.action_width), np.float32),
+            np.zeros((episodes, steps, seats, len(spec.objectives)), np.float32),
+            np.zeros((episodes, steps, seats), np.bool_),
+            np.zeros((episodes, steps, seats), np.bool_),
+        )
+
+    def experience(self, spec: EnvSpec, role: int) -> "Experience":
+        seats = np.array(spec.seat_roles) == role
+        episode, seat, step = np.nonzero((self.acted & seats).transpose(0, 2, 1))
+        at = (episode, step, seat)
+        acts_again = np.pad(self.acted, ((0, 0), (0, 1), (0, 0)))[episode, step + 1, seat]
+        seen = self.observations[..., : spec.roles[role].observation_size]
+        return Experience(
+            observations=seen[at],
+            actions=self.actions[..., : spec.roles[role].actions.size][at],
+            rewards=self.rewards[at],
+            next_observations=seen[episode, step + 1, seat],
+            terminated=self.terminated[at],
+            last=self.terminated[at] | ~acts_again,
+        )
+
+
+@dataclass(frozen=True)
+class Experience:
+    """One role's transitions, one agent's trajectory after another."""
+
+    observations: NDArray[np.float32]  # [transitions, observation]
+    actions: NDArray[np.float32]  # [transitions, action], in [-1, 1]
+    rewards: NDArray[np.float32]  # [transitions, objectives], maximised
+    next_observations: NDArray[np.float32]  # [transitions, observation]
+    terminated: NDArray[np.bool_]  # [transitions], nothing follows
+    last: NDArray[np.bool_]  # [transitions], the trajectory ends here, terminated or cut off
+
+    @staticmethod
+    def joined(parts: Sequence["Experience"]) -> "Experience":
+        columns = [vars(part) for part in parts]
+        return Experience(**{key: np.concatenate([c[key] for c in columns]) for key in columns[0]})

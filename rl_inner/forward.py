@@ -1,0 +1,150 @@
+"""The one action rule: policies packed for the tiled kernel, and their forward pass."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+from maple_evo.archive.records import Policy
+from maple_evo.envs import stream
+from maple_evo.envs.compiling import compiled
+from maple_evo.rl_inner import tile
+from maple_evo.rl_inner.tile import (
+    LANES,
+    NARROW_ROWS,
+    WIDE_ROWS,
+    WIDE_VECTORS,
+    narrow_tile,
+    wide_tile,
+)
+
+Floats = NDArray[np.float32]
+WORLDS = 32  # rows in one pass; a multiple of both tiles' rows
+
+
+class Bank(NamedTuple):
+    """Policies side by side, each row of each layer padded to whole vectors."""
+
+    weights: Floats
+    starts: NDArray[np.int64]  # [policies], into `weights`
+    depths: NDArray[np.int64]  # [policies], the number of layers
+    sizes: NDArray[np.int64]  # [policies, layers + 1]
+    scratch: Floats  # [2, WORLDS * pitch], activations
+
+
+@register_jitable
+def _padded(size: int) -> int:
+    return (size + LANES - 1) // LANES * LANES
+
+
+def _aligned_zeros(size: int) -> Floats:
+    """A vector that straddles two cache lines costs two loads."""
+    memory = np.zeros(size + LANES, np.float32)
+    return memory[-memory.ctypes.data % 64 // 4 :][:size]
+
+
+def pack(policies: Sequence[Policy]) -> Bank:
+    matrices = [[policy.normaliser, *policy.layers()] for policy in policies]
+    weights = _aligned_zeros(sum(len(m) * _padded(m.shape[1]) for own in matrices for m in own))
+    depths = np.array([len(own) - 1 for own in matrices])
+    starts = np.zeros(len(policies), np.int64)
+    sizes = np.zeros((len(policies), depths.max() + 1), np.int64)
+    at = 0
+    for index, own in enumerate(matrices):
+        starts[index] = at
+        for layer, matrix in enumerate(own):
+            rows, columns = matrix.shape
+            end = at + rows * _padded(columns)
+            weights[at:end].reshape(rows, -1)[:, :columns] = matrix
+            sizes[index, layer], at = columns, end
+    scratch = _aligned_zeros(2 * WORLDS * _padded(int(sizes.max()))).reshape(2, -1)
+    return Bank(weights, starts, depths, sizes, scratch)
+
+
+@register_jitable
+def _dense(x: Floats, layer: Floats, y: Floats, rows: int, inputs: int, stride: int) -> None:
+    pitch = len(x) // WORLDS
+    wide = WIDE_VECTORS * LANES
+    wide_end = stride // wide * wide
+    for column in range(0, wide_end, wide):
+        for row in range(0, rows * pitch, WIDE_ROWS * pitch):
+            wide_tile(x[row:], layer[column:], y[row + column :], inputs, stride, pitch)
+    for column in range(wide_end, stride, LANES):
+        for row in range(0, rows * pitch, NARROW_ROWS * pitch):
+            narrow_tile(x[row:], layer[column:], y[row + column :], inputs, stride, pitch)
+
+
+@register_jitable
+def act(
+    bank: Bank, policy: int, seat: int, observations: Floats, actions: Floats,
+    noise: float, streams: Any,
+) -> None:  # fmt: skip
+    """Fill one seat's actions in up to WORLDS worlds.
+
+    observations, actions: [worlds, seats, width]; streams: [worlds, seats, 1], for the noise.
+    """
+    worlds, sizes = len(observations), bank.sizes[policy]
+    x, y = bank.scratch[0], bank.scratch[1]
+    pitch = len(x) // WORLDS
+    mean = bank.weights[bank.starts[policy] :]
+    scale = mean[_padded(sizes[0]) :]
+    for world in range(worlds):
+        seen, row = observations[world, seat], x[world * pitch :]
+        for i in range(sizes[0]):
+            row[i] = (seen[i] - mean[i]) * scale[i]
+
+    layer = scale[_padded(sizes[0]) :]
+    for depth in range(bank.depths[policy]):
+        inputs, stride = sizes[depth], _padded(sizes[depth + 1])
+        _dense(x, layer, y, worlds, inputs, stride)
+        x, y, layer = y, x, layer[(inputs + 1) * stride :]
+
+    for world in range(worlds):
+        action, row = actions[world, seat], x[world * pitch :]
+        for i in range(sizes[bank.depths[policy]]):
+            value = row[i]
+            if noise > 0:
+                value += np.float32(noise) * stream.normal(streams[world, seat])
+            action[i] = min(max(value, np.float32(-1)), np.float32(1))
+
+
+@register_jitable
+def start_noise(streams: Any, seeds: Any) -> None:
+    """Give each seat of each world a stream that no world's own stream shares."""
+    for world in range(len(seeds)):
+        for seat in range(streams.shape[1]):
+            stream.start(streams[world, seat], (seat + 1) << 32 | seeds[world])
+
+
+def _act_all(
+    weights: Floats, starts: Any, depths: Any, sizes: Any, scratch: Floats, lineup: Any,
+    observations: Floats, actions: Floats, noise: float, streams: Any,
+) -> None:  # fmt: skip
+    bank = Bank(weights, starts, depths, sizes, scratch)
+    for seat in range(len(lineup)):
+        act(bank, lineup[seat], seat, observations, actions, noise, streams)
+
+
+def _start_all(streams: Any, seeds: Any) -> None:
+    start_noise(streams, seeds)
+
+
+_act_all, _start_all = compiled(_act_all, tile, stream), compiled(_start_all, stream)
+
+
+class Actor:
+    """One team acting from Python, in as many worlds as there are seeds (at most WORLDS)."""
+
+    def __init__(self, bank: Bank, lineup: Any, seeds: Any, noise: float = 0.0) -> None:
+        self._bank, self._lineup, self._noise = bank, lineup, float(noise)
+        self._width = int(bank.sizes[lineup, bank.depths[lineup]].max())
+        self._streams = np.zeros((len(seeds), len(lineup), 1), np.uint64)
+        _start_all(self._streams, seeds)
+
+    def __call__(self, observations: Floats) -> Floats:
+        """observations: [worlds, seats, width] -> actions [worlds, seats, width] in [-1, 1]."""
+        actions = np.zeros((*self._streams.shape[:2], self._width), np.float32)
+        _act_all(*self._bank, self._lineup, observations, actions, self._noise, self._streams)
+        return actions

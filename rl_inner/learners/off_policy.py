@@ -1,0 +1,117 @@
+"""The off-policy training loop. An algorithm adds only its networks and losses."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from maple_evo.archive.records import Architecture, Member, Policy
+from maple_evo.envs.spec import EnvSpec
+from maple_evo.rl_inner.learner import Anchors, Block, Lesson
+from maple_evo.rl_inner.learners.devices import choose_device, training_mode
+from maple_evo.rl_inner.learners.stack import Stack
+from maple_evo.rl_inner.normaliser import Normaliser
+from maple_evo.rl_inner.replay import Replay, n_step
+
+
+class Batch(NamedTuple):
+    """Each is [anchors, batch, width]. Anchors see the same transitions, with their own rewards."""
+
+    observations: Tensor
+    actions: Tensor
+    rewards: Tensor
+    discounts: Tensor
+    next_observations: Tensor
+    noise: Tensor  # standard normal, the shape of `actions`
+
+
+class Algorithm(Protocol):
+    stacks: dict[str, Stack]  # "actor" is the policy
+
+    def update(self, batch: Batch, number: int) -> dict[str, Tensor]:
+        """One update, the `number`th of the run. -> metrics"""
+
+
+class OffPolicyLearner:
+    def __init__(
+        self,
+        algorithm: Callable[[Any, Architecture, int, np.random.Generator, torch.device], Algorithm],
+        settings: Any,
+        spec: EnvSpec,
+        block: Block,
+        device: str,
+    ) -> None:
+        self._settings, self._block, self._device = settings, block, choose_device(device)
+        self._architecture = settings.architecture(spec, block.role)
+        rng = np.random.default_rng(block.seed)
+        count = len(block.preferences)
+        self.algorithm = algorithm(settings, self._architecture, count, rng, self._device)
+        self._replay = Replay(settings.replay)
+        self._normaliser = Normaliser(self._architecture.sizes[0])
+        self._updates = 0
+
+    def anchors(self) -> Anchors:
+        terms = self._normaliser.terms().ravel()
+        rows = self.algorithm.stacks["actor"].weights.cpu().numpy()
+        if not np.isfinite(rows).all():
+            raise FloatingPointError("an anchor's weights are no longer finite; try a lower lr")
+        policies = [Policy(self._architecture, np.concatenate([terms, row])) for row in rows]
+        return Anchors([Member(policy.id, self._block.role) for policy in policies], policies)
+
+    def train(self, lesson: Lesson) -> Anchors:
+        metrics = self.learn(lesson)
+        anchors = self.anchors()
+        anchors.metrics.update({name: float(value) for name, value in metrics.items()})
+        return anchors
+
+    def learn(self, lesson: Lesson) -> dict[str, Tensor]:
+        """A generation's updates. Nothing is read back from the device."""
+        self._normaliser.add(lesson.experience.observations)
+        self._replay.add(n_step(lesson.experience, self._settings.n_step, self._settings.gamma))
+        metrics: dict[str, Tensor] = {}
+        with training_mode():
+            for place, policy in lesson.replacements.items():
+                self.algorithm.stacks["actor"].replace(place, self._normaliser.adopt(policy))
+            for batch in self._batches(lesson) if len(self._replay) else ():
+                self._updates += 1
+                metrics |= self.algorithm.update(batch, self._updates)
+        return metrics
+
+    def _batches(self, lesson: Lesson) -> list[Batch]:
+        rng = np.random.default_rng(lesson.seed)
+        rows = self._replay.sample((self._settings.updates, 1, self._settings.batch), rng)
+        mean, scale = self._normaliser.terms()
+        for name in ("observations", "next_observations"):
+            rows[name] = (rows[name] - mean) * scale
+        rows["rewards"] = self._scalarised(rows["rewards"], lesson.scale)
+        rows["noise"] = rng.standard_normal(rows["actions"].shape, np.float32)
+        anchors = len(self._block.preferences)
+        columns = [
+            torch.tensor(rows[name], device=self._device).expand(-1, anchors, -1, -1)
+            for name in Batch._fields
+        ]
+        return [Batch(*update) for update in zip(*columns, strict=True)]
+
+    def _scalarised(self, rewards: NDArray[np.float32], scale: Any) -> NDArray[np.float32]:
+        """[updates, 1, batch, objectives] -> [updates, anchors, batch, 1], λ·r on one scale.
+
+        Each anchor's rewards then get a root mean square of 1, so no setting depends on units.
+        """
+        weights = self._block.preferences / scale
+        utility = (rewards * weights[:, None]).sum(axis=-1, keepdims=True)
+        size = np.sqrt(np.square(utility).mean(axis=(0, 2), keepdims=True))
+        return (utility / np.where(size > 0, size, 1)).astype(np.float32)
+
+    def _parts(self) -> dict[str, Any]:
+        return {"replay": self._replay, "normaliser": self._normaliser, **self.algorithm.stacks}
+
+    def state(self) -> dict[str, Any]:
+        return {"updates": self._updates} | {k: part.state() for k, part in self._parts().items()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._updates = state["updates"]
+        for name, part in self._parts().items():
+            part.restore(state[name])

@@ -1,0 +1,46 @@
+"""Running observation statistics."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maple_evo.archive.records import Policy
+
+
+class Normaliser:
+    def __init__(self, size: int) -> None:
+        self._count = 0
+        self._mean = np.zeros(size)
+        self._squares = np.zeros(size)  # summed squared deviations
+
+    def add(self, observations: NDArray[np.float32]) -> None:
+        """Chan et al.'s parallel update. observations: [count, size]"""
+        count, total = len(observations), self._count + len(observations)
+        if count:
+            shift = observations.mean(axis=0, dtype=np.float64) - self._mean
+            self._squares += count * observations.var(axis=0, dtype=np.float64)
+            self._squares += shift**2 * self._count * count / total
+            self._mean += shift * count / total
+            self._count = total
+
+    def terms(self) -> NDArray[np.float32]:
+        """-> [2, size]: mean and scale, as in a Policy. A constant input is only shifted."""
+        spread = np.sqrt(self._squares / max(self._count, 1))
+        varies = spread > 1e-6 * np.abs(self._mean) + 1e-12
+        return np.array([self._mean, 1 / np.where(varies, spread, 1)], np.float32)
+
+    def adopt(self, policy: Policy) -> NDArray[np.float32]:
+        """Parameters that act under these statistics as `policy` does under its own."""
+        mean, scale = self.terms().astype(np.float64)
+        own_mean, own_scale = policy.normaliser
+        first, *rest = policy.layers()
+        weight = first[:-1] * (own_scale / scale)[:, None]
+        bias = first[-1] + (((mean - own_mean) * own_scale)[:, None] * first[:-1]).sum(axis=0)
+        return np.concatenate([part.ravel() for part in (weight, bias, *rest)], dtype=np.float32)
+
+    def state(self) -> dict[str, Any]:
+        return {"count": self._count, "mean": self._mean.copy(), "squares": self._squares.copy()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._count, self._mean, self._squares = state["count"], state["mean"], state["squares"]
