@@ -1,0 +1,44 @@
+"""Trains teams of cooperating agents under conflicting objectives.
+
+Importing this package imports nothing heavy; each function loads what it needs.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from maple_evo.envs.parallel import ParallelTask
+    from maple_evo.results import Archive
+
+__all__ = ["make_env", "open_archive", "run"]
+
+
+def run(
+    config: str | os.PathLike[str] | Mapping[str, Any],
+    overrides: Sequence[str] = (),
+    quiet: bool = False,
+) -> "Archive":
+    """Train, or resume, a config file or dict. `overrides` are `key.path=value`, as for `--set`.
+
+    Under mpirun, every rank calls this and every rank gets the archive.
+    """
+    from maple_evo.training import train
+
+    return open_archive(train(config, overrides, quiet)[0])
+
+
+def open_archive(run: str | os.PathLike[str]) -> "Archive":
+    """`run` is a run's folder or its `archive.h5`. Opening it runs no code of the run's."""
+    from maple_evo.results import Archive
+
+    return Archive(run)
+
+
+def make_env(name: str, **args: Any) -> "ParallelTask":
+    """A native task as a PettingZoo ParallelEnv with vector rewards."""
+    from maple_evo.envs.parallel import ParallelTask
+    from maple_evo.envs.registry import native_env
+    from maple_evo.envs.settings import EnvSettings
+
+    return ParallelTask(native_env(EnvSettings(name=name, args=args)))

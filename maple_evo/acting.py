@@ -1,0 +1,62 @@
+"""An archived team acting on PettingZoo dicts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maple_evo.archive.contents import Contents
+from maple_evo.archive.records import Team
+from maple_evo.envs.spec import EnvSpec
+from maple_evo.errors import InputError
+from maple_evo.rl_inner.forward import Actor, pack
+
+
+class TeamActor:
+    def __init__(self, team: Team, contents: Contents) -> None:
+        self._spec = spec = EnvSpec(**contents.spec)
+        self._seats = {name: seat for seat, name in enumerate(spec.seats)}
+        policies = [contents.policies[member.policy] for member in team.members]
+        check_seats(team, contents)
+        self._actor = Actor(pack(policies), np.arange(len(policies)), np.zeros(1, np.int64))
+
+    def __call__(self, observations: Mapping[Any, Any]) -> dict[Any, NDArray[Any]]:
+        spec = self._spec
+        joint = np.zeros((1, len(spec.seats), spec.observation_width), np.float32)
+        seats = {}
+        for agent, observation in observations.items():
+            if str(agent) not in self._seats:
+                raise InputError(
+                    f"there is no seat {agent!r}; the seats are {', '.join(spec.seats)}"
+                )
+            seat = seats[agent] = self._seats[str(agent)]
+            role = spec.role_of(seat)
+            if np.size(observation) != role.observation_size:
+                raise InputError(
+                    f"{agent} observes shape {role.observation_shape}, not {np.shape(observation)}"
+                )
+            joint[0, seat, : role.observation_size] = np.ravel(observation)
+        unit = self._actor(joint)[0]
+        actions = {agent: spec.role_of(seat).actions for agent, seat in seats.items()}
+        return {agent: own.scale(unit[seats[agent], : own.size]) for agent, own in actions.items()}
+
+
+def check_seats(team: Team, contents: Contents) -> None:
+    """The kernels check no bounds, so a policy must fit its seat before it reaches them."""
+    spec = EnvSpec(**contents.spec)
+    if len(team.members) != len(spec.seats):
+        raise InputError(
+            f"{len(team.members)} members were given for {len(spec.seats)} seats: "
+            + ", ".join(spec.seats)
+        )
+    for seat, member in enumerate(team.members):
+        role, sizes = spec.role_of(seat), contents.policies[member.policy].architecture.sizes
+        fits = (sizes[0], sizes[-1]) == (role.observation_size, role.actions.size)
+        if member.role != spec.seat_roles[seat] or not fits:
+            raise InputError(
+                f"member {member.id} does not fit seat {spec.seats[seat]}: it plays "
+                f"{spec.roles[member.role].name}, with {sizes[0]} observations and {sizes[-1]} "
+                f"actions, and the seat is {role.name}, with {role.observation_size} and "
+                f"{role.actions.size}"
+            )

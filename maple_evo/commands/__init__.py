@@ -1,0 +1,19 @@
+"""The `maple-evo` command."""
+
+import os
+import sys
+
+
+def main() -> None:
+    # Math libraries start their thread pools when imported, and a rank needs one thread.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ[variable] = "1"
+    from maple_evo.commands.app import app
+    from maple_evo.errors import explain
+
+    try:
+        app(prog_name="maple-evo")
+    except Exception as error:
+        status, message = explain(error)
+        print(message, file=sys.stderr, flush=True)
+        sys.exit(status)

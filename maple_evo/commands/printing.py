@@ -1,0 +1,91 @@
+"""Results on standard output, as tables or as JSON."""
+
+import json
+import math
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from maple_evo.results import Archive, ScoredTeam
+
+
+def show_archive(archive: Archive, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(archive.summary()))
+    else:
+        point = ", ".join(f"{value:.6g}" for value in archive.reference_point)
+        _say(
+            f"{archive.path}\ngeneration {archive.generation}, {archive.env_steps:,} steps, "
+            f"hypervolume {archive.hypervolume:.5g} over [{point}]\n\n"
+            f"Front: mean ± standard error of {archive.teams[0].episodes} held-out episodes"
+        )
+        _teams(archive, archive.teams)
+        if archive.saved:
+            _say("\nSaved teams")
+            _teams(archive, list(archive.saved.values()))
+    if warning := archive.reference_warning():
+        print(f"warning: {warning}", file=sys.stderr)
+
+
+def show_composed(archive: Archive, team: ScoredTeam, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps({**team.summary(), "env_steps": team.env_steps}))
+    else:
+        _say(f"Mean ± standard error of {team.episodes} fresh episodes")
+        _teams(archive, [team])
+
+
+def show_catalogue(catalogue: dict[str, list[dict[str, Any]]], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(catalogue))
+        return
+    rows = [
+        [kind.removesuffix("s"), entry["name"], entry["extra"] or "", entry["summary"]]
+        for kind, entries in catalogue.items()
+        for entry in entries
+    ]
+    _table(["kind", "name", "extra", ""], rows)
+
+
+def _teams(archive: Archive, teams: Sequence[ScoredTeam]) -> None:
+    everyone = [*archive.teams, *archive.saved.values(), *teams]
+    ids = {name for team in everyone for name in (team.id, *team.members)}
+    digits = next(n for n in range(6, 17) if len({name[:n] for name in ids}) == len(ids))
+    names = [
+        f"{name} (min)" if direction == "min" else name
+        for name, direction in zip(archive.objectives, archive.directions, strict=True)
+    ]
+    rows = [
+        [
+            team.id[:digits] + (f" {team.name}" if team.name else ""),
+            *map(_estimate, team.returns, team.stderr),
+            ",".join(member[:digits] for member in team.members),
+        ]
+        for team in teams
+    ]
+    _table(["team", *names, "members"], rows, right=range(1, len(names) + 1))
+
+
+def _estimate(mean: float, error: float) -> str:
+    """To two digits of the error."""
+    if error <= 1e-9 * abs(mean):
+        return f"{mean:.6g} ± 0"
+    places = max(1 - math.floor(math.log10(error)), 0)
+    return f"{mean:.{places}f} ± {error:.{places}f}"
+
+
+def _table(header: list[str], rows: list[list[str]], right: Sequence[int] = ()) -> None:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for place, name in enumerate(header):
+        table.add_column(name, justify="right" if place in right else "left")
+    for row in rows:
+        table.add_row(*row)
+    _say(table)
+
+
+def _say(what: Any) -> None:
+    """Users' names are never markup, and a line of ids is never cut, so that it can be copied."""
+    Console(markup=False, emoji=False, highlight=False, width=100_000).print(what)

@@ -1,0 +1,1 @@
+"""Configs: reading, validating, comparing and writing them."""

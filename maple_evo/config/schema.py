@@ -1,0 +1,73 @@
+"""The keys of a config."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    SerializeAsAny,
+    ValidationInfo,
+    model_validator,
+)
+
+from maple_evo.envs.settings import Count, EnvSettings, Number, Positive, Settings, Whole
+from maple_evo.envs.spec import EnvSpec
+from maple_evo.methods.method import MethodSettings
+from maple_evo.registry import METHODS, choose
+from maple_evo.seeds import MAX_EPISODES
+
+Episodes = Annotated[Count, Field(ge=2, le=MAX_EPISODES)]  # one episode has no standard error
+
+
+class Budget(Settings):
+    """The first limit reached ends the run, at the end of that generation."""
+
+    steps: Count | None = None
+    """Environment steps spent on learning and selection."""
+    generations: Count | None = None
+    minutes: Positive | None = None
+    """Wall-clock time, added up over resumes."""
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> Self:
+        if not self.limits():
+            raise ValueError("should set steps, generations or minutes")
+        return self
+
+    def limits(self) -> dict[str, float]:
+        return self.model_dump(exclude_none=True)
+
+
+def _named(given: Any) -> Any:
+    return {"name": given} if isinstance(given, str) else given
+
+
+def _method(given: Any, info: ValidationInfo) -> MethodSettings:
+    return choose(given, info, METHODS, MethodSettings)  # type: ignore[type-abstract]
+
+
+class Config(Settings):
+    env: Annotated[EnvSettings, BeforeValidator(_named)]
+    method: Annotated[SerializeAsAny[MethodSettings], PlainValidator(_method)]
+    budget: Budget = Budget(generations=300)
+    """steps, generations, minutes: the first one reached ends the run."""
+    seed: Whole = 0
+    """Every random choice follows from this."""
+    output: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)] | None = None
+    """The run's folder, relative to the working directory."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where learners train: auto, cpu or cuda."""
+    report_episodes: Episodes | None = None
+    """Held-out episodes behind each reported return."""
+    checkpoint_seconds: Annotated[Number, Field(ge=0)] | None = None
+    """Time between checkpoints; 0 for every generation."""
+
+    def resolved(self, spec: EnvSpec) -> Self:
+        """With the defaults that depend on the environment filled in."""
+        episodes = self.report_episodes or (512 if spec.native else 16)
+        method = self.method.resolved(spec)
+        return self.model_copy(update={"method": method, "report_episodes": episodes})
+
+    def plain(self) -> dict[str, Any]:
+        return self.model_dump(by_alias=True, serialize_as_any=True)

@@ -1,0 +1,40 @@
+"""The commented config that `init` writes."""
+
+import json
+from collections.abc import Iterator
+
+from maple_evo.config.loading import load_config
+from maple_evo.envs.registry import native_env
+from maple_evo.envs.settings import Settings
+
+
+def template(env: str, method: str, stem: str) -> str:
+    """`env` and `method` are set. Every other key is there as a comment, with its default."""
+    config, _ = load_config({"env": env, "method": method, "output": f"runs/out/{stem}"})
+    native = ":" not in env
+    if native:
+        native_env(config.env)  # refuses a misspelt task
+    head = (
+        "# Train with:  maple-evo run FILE    or:  mpirun -n 2 maple-evo run FILE\n"
+        "# A commented key shows its default; `null` means that the run chooses it.\n"
+        "# Remove the `# ` in front of a key to set it.\n"
+    )
+    skipped = {"args", "aggregate", "objectives", "max_steps"} if native else set()
+    return head + "\n".join(_lines(config, "", skipped)) + "\n"
+
+
+def _lines(settings: Settings, indent: str, skipped: set[str]) -> Iterator[str]:
+    for name, field in type(settings).model_fields.items():
+        value, note = getattr(settings, name), field.description
+        if name in skipped:
+            continue
+        if not indent:
+            yield ""
+        if isinstance(value, Settings) and name != "budget":
+            yield f"{indent}{name}:"
+            yield from _lines(value, indent + "  ", skipped)
+            continue
+        plain = value.model_dump(exclude_none=True) if isinstance(value, Settings) else value
+        text = json.dumps(plain, ensure_ascii=False)
+        line = f"{indent}{'' if name == 'name' else '# '}{name}: {text}"
+        yield f"{line:<32}  # {note}" if note else line

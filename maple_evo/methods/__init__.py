@@ -1,0 +1,1 @@
+"""Methods: short, straight-line functions on rank 0 that call `train` and `evaluate`."""

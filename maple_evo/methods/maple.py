@@ -1,0 +1,152 @@
+"""MAPLE (Dixit and Tumer 2026, section 3)."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maple_evo.archive.records import Member, Team
+from maple_evo.envs.spec import EnvSpec
+from maple_evo.methods.anchors import AnchorSet, Slot
+from maple_evo.methods.maple_settings import MapleSettings
+from maple_evo.methods.method import Outcome
+from maple_evo.methods.scale import Scale
+from maple_evo.methods.survivors import Survivors
+from maple_evo.methods.variants import Trial, Variants
+from maple_evo.operators import assembly, preferences, refresh
+from maple_evo.pool.pool import Pool
+from maple_evo.rl_inner.experience import Experience
+from maple_evo.seeds import Seeds
+
+CHALLENGERS = 4  # archived members that one refresh tries against an anchor
+
+
+class Maple:
+    def __init__(self, settings: MapleSettings, spec: EnvSpec, seeds: Seeds) -> None:
+        self.settings, self.spec = settings, spec
+        weights = preferences.spread(len(spec.objectives), settings.size("anchors"))
+        self.anchors = AnchorSet(spec, weights, settings.learners, settings.block, seeds)
+        self.variants = Variants(settings.cem, settings.size("variants"))
+        self.survivors = Survivors(settings.size("survivors"))
+        self.scale = Scale(len(spec.objectives))
+        self.plans = self.anchors.plans
+
+    def generation(self, pool: Pool, seeds: Seeds) -> Outcome:
+        episodes = self.settings.size("episodes")
+
+        # Each anchor learns from everyone's experience, under its own preference.
+        experience = self.explore(pool, seeds)
+        metrics = self.anchors.train(pool, experience, self.scale.span, seeds)
+
+        # CEM samples variants around the anchors, and teams are assembled from all there is.
+        trials = self.variants.sample(pool.library, self.anchors, self.hosts(seeds), seeds)
+        teams = self.assemble(trials, seeds)
+        played = pool.evaluate(teams, seeds.episodes("selection", episodes, 0))
+        scores = dict(zip(teams, played.scores, strict=True))
+        self.scale.observe(played.scores)
+        self.variants.update(trials, scores, self.weights, seeds.generation)
+
+        # NSGA-II decides which teams stay, and the archive pulls on the anchors.
+        self.survivors.select(pool, scores, seeds.episodes("selection", episodes, 1))
+        metrics["refreshed"] = self.refresh(pool, seeds)
+        return Outcome(self.survivors.scores, metrics)
+
+    @property
+    def weights(self) -> NDArray[np.float64]:
+        """[preferences, objectives]: each λ, for returns in their own units."""
+        return self.anchors.preferences / self.scale.span
+
+    def explore(self, pool: Pool, seeds: Seeds) -> list[Experience]:
+        """Noisy episodes of anchor teams, half of them intact and half mixed."""
+        first = not self.anchors.members
+        if first:
+            self.anchors.start(pool)
+        count, rng = self.settings.size("exploration"), seeds.rng("explorers")
+        intact = [team.members for team in self.anchors.teams()]
+        lineups = [intact[k] for k in np.resize(rng.permutation(len(intact)), (count + 1) // 2)]
+        lineups += assembly.mixed(intact, count // 2, rng)
+        played = pool.evaluate(
+            [Team(lineup) for lineup in lineups],
+            seeds.episodes("training", count)[:, None],
+            noise=1.0 if first else self.settings.noise,  # untrained anchors barely move
+            record=True,
+        )
+        if first:
+            self.scale.observe(played.scores)
+        return played.experience
+
+    def hosts(self, seeds: Seeds) -> dict[Slot, Team]:
+        """Where each anchor's variants are tried: its intact team, or, half the time, the best
+        survivor under its preference, in the seats of one member."""
+        intact, rng, hosts = self.anchors.teams(), seeds.rng("hosts"), {}
+        for (role, k), anchor in self.anchors.members.items():
+            hosts[role, k] = intact[k]
+            if self.survivors.scores and rng.random() < 0.5:
+                lineup = self.survivors.best(self.weights[k]).members
+                seats = [member for member in lineup if member.role == role]
+                leaving = seats[rng.integers(len(seats))]
+                hosts[role, k] = Team(assembly.substituted(lineup, leaving, anchor))
+        return hosts
+
+    def assemble(self, trials: Mapping[Slot, Trial], seeds: Seeds) -> list[Team]:
+        rng, survivors = seeds.rng("assembly"), list(self.survivors.scores)
+        intact = self.anchors.teams()
+        lineups = assembly.mixed([t.members for t in intact], self.settings.size("mixes"), rng)
+        members = [*self.anchors.members.values(), *self.survivors.archived()]
+        lineups += assembly.varied(
+            [team.members for team in survivors or intact],
+            [[m for m in members if m.role == role] for role in range(len(self.spec.roles))],
+            self.spec.seat_roles,
+            self.settings.size("children"),
+            rng,
+        )
+        tried = [team for trial in trials.values() for team in trial.teams]
+        return list(dict.fromkeys([*survivors, *intact, *tried, *map(Team, lineups)]))
+
+    def refresh(self, pool: Pool, seeds: Seeds) -> int:
+        """Archived members challenge each anchor in its own seats. -> how many anchors moved"""
+        every, moved = self.settings.refresh.every, 0
+        if not every or seeds.generation % every:
+            return moved
+        episodes = seeds.episodes("selection", 2 * self.settings.size("episodes"), 2)
+        intact, policies = self.anchors.teams(), pool.library.policies
+        for (role, k), anchor in list(self.anchors.members.items()):
+            rivals = [
+                member
+                for member in dict.fromkeys(self.survivors.best(self.weights[k]).members)
+                if member.role == role
+                and member != anchor
+                and policies[member.policy].architecture == policies[anchor.policy].architecture
+            ][:CHALLENGERS]
+            if not rivals:
+                continue
+            teams = [
+                Team(assembly.substituted(intact[k].members, anchor, member))
+                for member in (anchor, *rivals)
+            ]
+            returns = np.array([own.returns for own in pool.evaluate(teams, episodes).scores])
+            utility = (returns * self.weights[k]).sum(axis=-1)
+            best = refresh.reliably_better(
+                utility[0], utility[1:], self.settings.refresh.confidence
+            )
+            if best is not None:
+                self.anchors.replace((role, k), rivals[best])
+                self.variants.forget((role, k))
+                moved += 1
+        return moved
+
+    def members(self) -> Iterable[Member]:
+        yield from self.anchors.members.values()
+        for team in self.survivors.scores:
+            yield from team.members
+
+    def _parts(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("anchors", "variants", "survivors", "scale")}
+
+    def state(self) -> dict[str, Any]:
+        return {name: part.state() for name, part in self._parts().items()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for name, part in self._parts().items():
+            part.restore(state[name])

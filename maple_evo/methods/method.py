@@ -1,0 +1,47 @@
+"""The method contract. A method never sees a rank, a file or a device."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+from maple_evo.archive.records import Member, Scores, Team
+from maple_evo.envs.settings import Settings
+from maple_evo.envs.spec import EnvSpec
+from maple_evo.pool.pool import Plan, Pool
+from maple_evo.seeds import Seeds
+
+
+@dataclass(frozen=True)
+class Outcome:
+    teams: dict[Team, Scores]  # those the method keeps, with the scores that it selected on
+    metrics: dict[str, float]
+
+
+class Method(Protocol):
+    plans: list[Plan]  # its learner blocks
+
+    def generation(self, pool: Pool, seeds: Seeds) -> Outcome: ...
+
+    def members(self) -> Iterable[Member]:
+        """Whose policies must be kept for the next generation."""
+
+    def state(self) -> dict[str, Any]:
+        """Everything that later generations depend on: nested dicts of arrays and JSON values."""
+
+    def restore(self, state: dict[str, Any]) -> None: ...
+
+
+class MethodSettings(Settings, ABC):
+    name: str
+
+    @abstractmethod
+    def resolved(self, spec: EnvSpec) -> Self:
+        """With the defaults that depend on the environment filled in."""
+
+    @abstractmethod
+    def memory(self, spec: EnvSpec) -> int:
+        """Roughly the bytes that the population and its learners need, without allocating them."""
+
+    @abstractmethod
+    def build(self, spec: EnvSpec, seeds: Seeds) -> Method: ...

@@ -1,0 +1,35 @@
+"""One scale for all objectives, so that their units do not decide the front."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maple_evo.archive.records import Scores
+
+
+class Scale:
+    def __init__(self, objectives: int) -> None:
+        self._low = np.full(objectives, np.inf)
+        self._high = np.full(objectives, -np.inf)
+
+    def observe(self, scores: Sequence[Scores]) -> None:
+        means = [own.mean for own in scores]
+        self._low = np.min([self._low, *means], axis=0)
+        self._high = np.max([self._high, *means], axis=0)
+
+    @property
+    def span(self) -> NDArray[np.float64]:
+        """[objectives]: from the worst mean return seen to the best.
+
+        An objective that has never varied beyond rounding takes its own size, or 1 if it is zero.
+        """
+        span, size = self._high - self._low, np.abs(self._high)
+        return np.where(span > 1e-9 * size, span, np.where(size > 0, size, 1.0))
+
+    def state(self) -> dict[str, Any]:
+        return {"low": self._low, "high": self._high}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._low, self._high = state["low"], state["high"]

@@ -1,0 +1,63 @@
+"""The teams that NSGA-II keeps, with every episode that they have played for selection."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maple_evo.archive.records import Member, Scores, Team
+from maple_evo.operators import survival
+from maple_evo.pool.pool import Pool
+
+POOLED_EPISODES = 1024  # the latest ones, so that an old survivor does not grow without bound
+
+
+class Survivors:
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self.scores: dict[Team, Scores] = {}
+
+    def select(self, pool: Pool, played: Mapping[Team, Scores], seeds: NDArray[np.int64]) -> None:
+        """Shortlist on what `played` adds, replay the shortlist on `seeds`, and then choose.
+
+        Among many noisy newcomers, the best-looking are mostly the luckiest. The second round
+        exposes them before they can push out a team whose score is well known.
+        """
+        self._add(played)
+        self._keep(self._count + self._count // 2)
+        teams = list(self.scores)
+        self._add(dict(zip(teams, pool.evaluate(teams, seeds).scores, strict=True)))
+        self._keep(self._count)
+
+    def _add(self, played: Mapping[Team, Scores]) -> None:
+        for team, scores in played.items():
+            before = [self.scores[team]] if team in self.scores else []
+            self.scores[team] = Scores.pooled([*before, scores]).latest(
+                max(POOLED_EPISODES, scores.episodes)
+            )
+
+    def _keep(self, count: int) -> None:
+        teams = list(self.scores)
+        self.scores = {
+            teams[i]: self.scores[teams[i]] for i in survival.survive(self.means(), count)
+        }
+
+    def means(self) -> NDArray[np.float64]:
+        return np.array([scores.mean for scores in self.scores.values()])
+
+    def best(self, weights: NDArray[np.float64]) -> Team:
+        return list(self.scores)[(self.means() * weights).sum(axis=1).argmax()]
+
+    def archived(self) -> list[Member]:
+        """The members of the non-dominated teams."""
+        teams = list(self.scores)
+        front = survival.non_dominated(self.means()).tolist() if teams else []
+        return list(dict.fromkeys(member for i in front for member in teams[i].members))
+
+    def state(self) -> dict[str, Any]:
+        return {"teams": [[asdict(team), own.columns()] for team, own in self.scores.items()]}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.scores = {Team.restored(team): Scores(**own) for team, own in state["teams"]}

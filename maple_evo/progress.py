@@ -1,0 +1,45 @@
+"""Progress on standard error, in flushed plain lines, because under mpirun it is no terminal."""
+
+import datetime
+import sys
+import time
+from collections.abc import Mapping
+
+from maple_evo.ledger import Ledger
+
+_EVERY = 2.0  # seconds between lines
+
+
+class Progress:
+    def __init__(self, limits: Mapping[str, float], quiet: bool) -> None:
+        self._limits, self._quiet = limits, quiet
+        self._shown = -_EVERY
+        self._start: tuple[float, dict[str, float]] | None = None
+
+    def say(self, message: str) -> None:
+        if not self._quiet:
+            print(message, file=sys.stderr, flush=True)
+
+    def begin(self, ledger: Ledger) -> None:
+        self._start = (time.monotonic(), ledger.spent())
+
+    def show(self, ledger: Ledger, last: bool) -> None:
+        now = time.monotonic()
+        if last or now - self._shown >= _EVERY:
+            self._shown, row = now, ledger.rows[-1]
+            self.say(
+                f"generation {ledger.generation}  steps {ledger.env_steps:,}  "
+                f"hypervolume {row['hypervolume']:.5g}  teams {row['cardinality']}  "
+                f"time left {datetime.timedelta(seconds=round(self._seconds_left(ledger, now)))}"
+            )
+
+    def _seconds_left(self, ledger: Ledger, now: float) -> float:
+        """Until the nearest limit, at the pace since this process began its first generation."""
+        assert self._start is not None
+        (began, before), spent = self._start, ledger.spent()
+        left = [
+            (limit - spent[unit]) * (60 if unit == "minutes" else (now - began) / gained)
+            for unit, limit in self._limits.items()
+            if (gained := spent[unit] - before[unit]) > 0
+        ]
+        return min(max(min(left, default=0), 0), 1e10)

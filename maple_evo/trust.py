@@ -1,0 +1,33 @@
+"""Which environments an archive may have built again.
+
+An archive names its environment as `module:factory` with arguments. Calling that on the word of
+someone else's file would run whatever they chose. So a run leaves a mark in the user's own state
+folder, and only a marked environment is built without being asked for.
+"""
+
+import hashlib
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_state_path
+
+from maple_evo.envs.registry import is_user_code
+from maple_evo.envs.settings import EnvSettings
+
+
+def _mark(settings: EnvSettings, folder: str) -> Path:
+    call = json.dumps([settings.name, settings.args, folder], sort_keys=True)
+    return user_state_path("maple-evo") / "trusted" / hashlib.sha256(call.encode()).hexdigest()
+
+
+def remember(settings: EnvSettings, folder: str) -> None:
+    if is_user_code(settings.name):
+        with suppress(OSError):  # with a read-only home, `compose` asks instead
+            mark = _mark(settings, folder)
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
+
+
+def is_trusted(settings: EnvSettings, folder: str) -> bool:
+    return not is_user_code(settings.name) or _mark(settings, folder).exists()
