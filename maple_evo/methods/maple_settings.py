@@ -21,7 +21,7 @@ SIZES = {
     "children": (24, 6),
     "survivors": (32, 12),
     "episodes": (32, 2),
-    "exploration": (32, 16),
+    "exploration": (128, 16),
 }
 
 

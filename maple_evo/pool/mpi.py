@@ -4,6 +4,7 @@ Nothing here waits inside MPI. MPICH's blocking calls spin, and would starve the
 wherever there are more ranks than cores.
 """
 
+import os
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -41,6 +42,8 @@ def _abort(status: int, message: str) -> NoReturn:
     print(message, file=sys.stderr, flush=True)
     time.sleep(0.2)  # the launcher drops output that it has not passed on yet
     WORLD.Abort(status)
+    time.sleep(5)  # MPICH's Abort returns, and the launcher's kill follows
+    os._exit(status)
 
 
 class MpiRanks:

@@ -1,0 +1,106 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+import maple_evo
+from maple_evo.archive.errors import ArchiveError
+from maple_evo.archive.layout import FORMAT_VERSION
+
+from harness import ROOT, command, numpy_actions, play_with_act, small
+
+STORED = Path(__file__).parent / "stored"
+
+
+def test_h5py_alone_reads_the_front_and_runs_a_member(finished):
+    team = maple_evo.open_archive(finished).teams[0]
+    with h5py.File(finished / "archive.h5") as file:
+        assert file.attrs["format_version"] == FORMAT_VERSION
+        assert list(file.attrs["objectives"]) == ["nectar", "sap"]
+        assert file["front/team_id"].asstr()[0] == team.id
+        per_episode = file["front/per_episode/returns"][: file["front/episodes"][0]]
+        np.testing.assert_array_equal(file["front/returns"][0], per_episode.mean(axis=0))
+
+        member = list(file["members/id"]).index(file["front/members"][0, 0])
+        row = list(file["policies/id"]).index(file["members/policy"][member])
+        sizes = json.loads(file["policies/architecture"][row])["sizes"]
+        weights = np.split(file["policies/weights"][()], np.cumsum(file["policies/size"]))[row]
+    seen = np.linspace(-1, 1, 17)
+    expected = numpy_actions(weights, sizes, seen)
+    np.testing.assert_allclose(team.act({"agent_0": seen})["agent_0"], expected, atol=1e-5)
+
+
+def test_every_field_is_documented(finished):
+    documented = set(re.findall(r"`([\w/]+)`", (ROOT / "docs/archive.md").read_text()))
+    with h5py.File(finished / "archive.h5") as file:
+        names = list(file.attrs)
+        file.visit(names.append)
+    assert not {name.split("/")[-1] for name in names} - {n.split("/")[-1] for n in documented}
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+def foreign(path):
+    with h5py.File(path, "w") as file:
+        file.attrs.update(format=[1, 2], format_version="3.1")
+
+
+def newer(path):
+    with h5py.File(path, "r+") as file:
+        file.attrs["format_version"] = FORMAT_VERSION + 1
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (cut_short, "cut short"),
+        (lambda path: path.write_bytes(b""), "cut short"),
+        (foreign, "another program's HDF5 file"),
+        (newer, f"format version {FORMAT_VERSION + 1}, which is newer"),
+        (lambda path: path.write_text("env: assurance"), "not an HDF5 file"),
+        (Path.unlink, "holds no archive.h5"),
+    ],
+)
+def test_c7_an_unreadable_archive_says_why(run_copy, spoil, message):
+    spoil(run_copy / "archive.h5")
+    result = command("inspect", run_copy, "--json", status=2)
+    assert message in result.stderr
+    assert (result.stdout, result.stderr.count("\n")) == ("", 1)
+
+
+def test_a_changed_weight_is_noticed(run_copy):
+    with h5py.File(run_copy / "archive.h5", "r+") as file:
+        file["policies/weights"][40] += 1
+    with pytest.raises(ArchiveError, match="damaged.*weights"):
+        maple_evo.open_archive(run_copy)
+
+
+def test_a_run_does_not_overwrite_a_newer_archive(run_copy):
+    newer(run_copy / "archive.h5")
+    before = (run_copy / "archive.h5").read_bytes()
+    with pytest.raises(ArchiveError, match="newer"):
+        maple_evo.run(small(generations=5))
+    assert (run_copy / "archive.h5").read_bytes() == before
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_stored_run_of_every_format_opens_whole_and_resumes(version):
+    run = shutil.copytree(STORED / f"format{version}", "out")
+    expected = json.loads(Path("out/inspect.json").read_text())
+    archive = maple_evo.open_archive(run)
+    assert {key: archive.summary()[key] for key in expected} == expected
+    for team in (archive.teams[0], archive.team("kept")):
+        env = maple_evo.make_env("assurance")
+        replayed = [play_with_act(env, team, seed) for seed in team.episode_seeds]
+        np.testing.assert_allclose(replayed, team.episode_returns, atol=1e-5)
+
+    later = maple_evo.run(archive.config, [f"budget.generations={archive.generation + 2}"])
+    assert later.generation == archive.generation + 2
+    np.testing.assert_array_equal(later.history["hypervolume"][:-2], archive.history["hypervolume"])
+    assert later.team("kept").summary() == archive.team("kept").summary()

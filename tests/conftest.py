@@ -1,0 +1,35 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+import maple_evo
+
+from harness import small
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_state_folder(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture(autouse=True)
+def _empty_working_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """The folder of a short run on assurance. Tests that change it take `run_copy`."""
+    folder = tmp_path_factory.mktemp("finished")
+    maple_evo.run(small(generations=4, output=folder), quiet=True)
+    return folder
+
+
+@pytest.fixture
+def run_copy(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "out")

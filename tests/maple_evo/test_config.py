@@ -1,0 +1,194 @@
+"""Section B of the cases."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import maple_evo
+from maple_evo.config.loading import load_config
+from maple_evo.config.schema import Config
+from maple_evo.config.template import template
+from maple_evo.errors import InputError
+
+from harness import ROOT, command, small, toy, write
+
+BASE = "env: assurance\nmethod: maple\n"
+BOMB = "a0: &a0 [x, x]\n" + "".join(
+    f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(30)
+)
+MERGES = "a0: &a0 {x: 1}\n" + "".join(
+    f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(22)
+)
+
+
+def load(content, *overrides):
+    Path("c.yaml").write_bytes(content.encode() if isinstance(content, str) else content)
+    return load_config("c.yaml", overrides)[0]
+
+
+@pytest.mark.parametrize("steps", ["1e6", "1_000_000", "1000000", "1.0E+6"])
+def test_b1_numbers_in_files_and_overrides(steps):
+    text = f"env: assurance\nmethod: {{learner: {{lr: 1e-4}}}}\nbudget: {{steps: {steps}}}"
+    for config in (load(text), load(BASE, "method.learner.lr=1e-4", f"budget.steps={steps}")):
+        assert config.method.learner.lr == 0.0001
+        assert config.budget.limits() == {"steps": 1_000_000}
+        assert type(config.budget.steps) is int
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"\xef\xbb\xbf" + BASE.encode(),
+        BASE.replace("\n", "\r\n"),
+        BASE.replace("\n", "\r\n").encode("utf-16"),
+        "# größe ☃\n---\nenv: assurance   # the task\n\nmethod: 'maple'\nseed:\n...\n",
+    ],
+)
+def test_b2_the_way_a_file_was_saved_changes_nothing(content):
+    assert load(content) == load(BASE)
+
+
+def test_b2_spaces_and_other_alphabets_in_paths():
+    Path("мои опыты").mkdir()
+    Path("мои опыты/my_env.py").write_text("from toys import Constant as make")
+    config = write(small("my_env:make", output="résultats finaux/運行 1"), "мои опыты/a b.yaml")
+    command("run", config, ranks=2)
+    (team,) = maple_evo.open_archive("résultats finaux/運行 1").teams
+    assert team.returns.tolist() == [10, 20]
+    assert (
+        " 20 ± 0"
+        in command("compose", "résultats finaux/運行 1", "--members", team.members[0]).stdout
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (BASE + "buget: {steps: 5}", "c.yaml, line 3: buget: unknown key.*'budget'"),
+        (
+            "env: assurance\nmethod:\n  learner:\n    gama: 1",
+            "line 4: method.learner.gama.*'gamma'",
+        ),
+        (
+            "env: assurance\nmethod:\n learner:\n - td3\n - {tua: 1}",
+            "line 5: .*learner.1.tua.*'tau'",
+        ),
+        ("env: assurance\nmethod: mapel", "line 2: method: .*nearest is 'maple'"),
+        (BASE + "seed: 1\nseed: 2", "line 4: seed: duplicate key, first set on line 3"),
+        (BASE + "budget:\n\tsteps: 5", "line 4: a tab"),
+        ("", "c.yaml is empty"),
+        ("# nothing\n", "c.yaml is empty"),
+        ("env:assurance", "should hold `key: value` lines"),
+        ("env: assurance", "c.yaml: method: is required"),
+        (BASE + "budget:\n  steps: -5", "line 4: budget.steps: should be greater .* not -5"),
+        (BASE + "budget: {minutes: 0}", "line 3: budget.minutes: should be greater than 0"),
+        (BASE + "budget: {minutes: .inf}", "budget.minutes: should be a finite number"),
+        (BASE + "budget: {generations: 2.5}", "budget.generations: should be a valid integer"),
+        (BASE + "budget: 100", "line 3: budget: should be a mapping"),
+        (BASE + "budget: {}", "line 3: budget: should set steps"),
+        (BASE + "seed: true", "line 3: seed: should be a number"),
+        (BASE + "seed: !!python/object/apply:os.getpid []", "line 3: could not determine"),
+        (BASE + "seed: [1", "c.yaml, line"),
+        (BASE.encode() + b"# gr\xf6\xdfe", "not YAML in UTF-8"),
+        pytest.param(BASE + "#" * 1_000_000, "larger than 1 MB", id="b5-large"),
+        pytest.param(BOMB, "aliases are expanded", id="b5-aliases"),
+        pytest.param(MERGES, "aliases are expanded", id="b5-merges"),
+        pytest.param("env: &a [*a]", "aliases are expanded", id="b5-cycle"),
+        pytest.param("env: " + "[" * 5000 + "]" * 5000, "50 levels", id="b5-deep"),
+    ],
+)
+def test_b3_b5_one_message_names_the_place(content, message):
+    with pytest.raises(InputError, match=message) as caught:
+        load(content)
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("sede=1", "--set sede=1: sede: unknown key.*'seed'"),
+        ("seed=x", "--set seed=x: seed: should be a valid integer"),
+        ("method.cem.sigma=-1", "--set method.cem.sigma=-1: method.cem.sigma"),
+        ("seed", "key.path=value"),
+        ("seed=[", r"--set seed=\[, line 1"),
+    ],
+)
+def test_a_bad_override_is_blamed_and_not_the_file(override, message):
+    with pytest.raises(InputError, match=message):
+        load(BASE + "seed: 4", override)
+
+
+@pytest.mark.parametrize("ranks", [None, 3])
+def test_b3_a_bad_config_is_one_line_and_status_2(ranks):
+    Path("c.yaml").write_text(BASE + "buget: 1")
+    result = command("run", "c.yaml", ranks=ranks, status=2)
+    assert (
+        result.stderr
+        == "error: c.yaml, line 3: buget: unknown key; the nearest valid one is 'budget'\n"
+    )
+    assert not Path("runs").exists()
+
+
+def test_b4_arguments_keep_their_types_also_after_a_resume():
+    Path("c.yaml").write_text(
+        "env:\n  name: toys:Typed\n  args:\n    terrain_length: 200\nmethod: maple"
+    )
+    assert maple_evo.run("c.yaml", ["budget.generations=1"]).teams[0].returns[0] == 200
+    archive = maple_evo.run("c.yaml", ["budget.generations=2"])
+    assert archive.generation == 2
+    assert archive.compose(archive.teams[0].members).returns[0] == 200
+
+
+@pytest.mark.parametrize(
+    "override",
+    [
+        *(
+            f"method.{key}=1e12"
+            for key in ("anchors", "variants", "mixes", "children", "survivors")
+        ),
+        *(f"method.{key}=1e12" for key in ("episodes", "exploration", "learner.replay")),
+        *(f"method.learner.{key}" for key in ("hidden=[1e6, 1e6]", "batch=1e12", "updates=1e12")),
+    ],
+)
+def test_b5_a_population_that_cannot_fit_is_refused(override):
+    with pytest.raises(InputError, match="GB of memory"):
+        maple_evo.run(small(), [override])
+    assert not Path("out").exists()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+@pytest.mark.parametrize("ranks", [None, 3])
+def test_cuda_without_a_gpu_is_refused(ranks):
+    result = command("run", write(small(device="cuda")), ranks=ranks, status=2)
+    assert result.stderr.count("torch finds no GPU") == 1
+
+
+def test_python_values_and_dates_are_taken_as_meant():
+    env = toy("Constant", reward=np.array([1, 2]), steps=np.int64(3), nothing=None)
+    config, _ = load_config({"env": env, "method": "maple", "output": Path("a")})
+    assert (config.env.args, config.output) == (
+        {"reward": [1, 2], "steps": 3, "nothing": None},
+        "a",
+    )
+    assert load(BASE + "output: 2026-12-31").output == "2026-12-31"
+
+
+@pytest.mark.parametrize("env", ["assurance", "toys:Arc"])
+def test_the_template_shows_the_true_defaults(env):
+    text = template(env, "maple", "c")
+    uncommented = re.sub(r"^( *)# (\w+: )", r"\1\2", text, flags=re.MULTILINE)
+    assert "\n    lr: 0.001" in uncommented
+    assert load(text) == load(uncommented) == load(f"env: {env}\nmethod: maple")
+
+
+def test_every_key_is_documented():
+    def keys(node):
+        for key, value in node.items():
+            yield from [key, *keys(value)] if isinstance(value, dict) else [key]
+
+    docs = (ROOT / "docs/config.md").read_text()
+    config = Config.model_validate({"env": "assurance", "method": "maple"})
+    assert [key for key in keys(config.plain()) if not re.search(rf"[`.]{key}[`.]", docs)] == []

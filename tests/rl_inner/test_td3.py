@@ -1,0 +1,119 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from maple_evo.envs.registry import build_env
+from maple_evo.envs.settings import EnvSettings
+from maple_evo.rl_inner.experience import Experience
+from maple_evo.rl_inner.learner import Block, Lesson
+from maple_evo.rl_inner.learners.stack import Stack
+from maple_evo.rl_inner.td3 import Td3Settings
+
+from harness import numpy_actions, random_policy, toy
+
+PREFERENCES = np.array([[1, 0], [0.25, 0.75], [0, 1]])
+
+
+def learner(device="cpu", **settings):
+    """For two observations, one action and two objectives."""
+    env = build_env(EnvSettings(**toy("Constant")), Path.cwd())
+    settings = Td3Settings(hidden=(32,), critic_hidden=(32, 32), **settings)
+    return settings.build(env, Block(0, PREFERENCES, seed=0), device)
+
+
+def lesson(reward, following=None, terminated=True, scale=(1, 1), **keys):
+    """Random actions in random states, one step each."""
+    rng = np.random.default_rng(0)
+    seen = rng.uniform(-1, 1, (4000, 2)).astype(np.float32)
+    actions = rng.uniform(-1, 1, (4000, 1)).astype(np.float32)
+    experience = Experience(
+        seen,
+        actions,
+        np.float32(reward(seen, actions)),
+        following(seen, actions) if following else seen,
+        np.full(4000, terminated),
+        np.ones(4000, bool),
+    )
+    return Lesson(experience, np.array(scale), seed=1, **keys)
+
+
+def actions_of(anchors, seen):
+    return np.hstack([numpy_actions(p.weights, (2, 32, 1), seen) for p in anchors.policies])
+
+
+def ones(seen, _):
+    return np.ones_like(seen)
+
+
+def test_each_anchor_finds_the_optimum_of_its_own_preference_whatever_the_units():
+    """Objective n wants the action 0.7 * observation n, so λ wants their weighted mean."""
+    units = np.array([1, 1e4])
+    taught = lesson(lambda seen, action: -units * (action - 0.7 * seen) ** 2, scale=units)
+    anchors = learner(updates=2000).train(taught)
+    seen = np.random.default_rng(1).uniform(-1, 1, (500, 2))
+    error = actions_of(anchors, seen) - 0.7 * seen @ PREFERENCES.T
+    assert (np.abs(error).mean(axis=0) < 0.07).all()
+
+
+def test_it_acts_for_a_reward_that_comes_a_step_later():
+    """The action becomes the next observation, and only observations are paid for."""
+    taught = lesson(
+        lambda seen, _: -((seen - [0.5, -0.5]) ** 2),
+        following=lambda _, action: action.repeat(2, axis=1),
+        terminated=False,
+    )
+    anchors = learner(updates=3000, gamma=0.5).train(taught)
+    chosen = actions_of(anchors, taught.experience.observations).mean(axis=0)
+    np.testing.assert_allclose(chosen, [0.5, -0.25, -0.5], atol=0.1)
+
+
+@pytest.mark.parametrize(("terminated", "value"), [(True, 1), (False, 10)])
+def test_a_truncated_step_keeps_its_future(terminated, value):
+    td3 = learner(updates=1000, gamma=0.9, tau=0.3, lr=3e-3)
+    td3.train(lesson(ones, terminated=terminated))
+    learned = td3.algorithm.critics[0].frozen(torch.rand(3, 50, 3)).mean(dim=(1, 2))
+    np.testing.assert_allclose(learned, value, rtol=0.05)
+
+
+def test_a_refresh_replaces_one_actor_and_its_target_and_resets_its_adam():
+    td3, policy = (
+        learner(updates=1, policy_delay=2),
+        random_policy((2, 32, 1), np.random.default_rng(0)),
+    )
+    td3.train(lesson(ones))
+    td3.train(lesson(ones))
+    before = td3.state()["actor"]
+    anchors = td3.train(lesson(ones, replacements={1: policy}))  # no actor step falls in this one
+    after, seen = td3.state()["actor"], np.random.default_rng(0).uniform(-1, 1, (20, 2))
+    expected = numpy_actions(policy.weights, (2, 32, 1), seen)
+    np.testing.assert_allclose(actions_of(anchors, seen)[:, 1:2], expected, atol=1e-5)
+    np.testing.assert_array_equal(after["target"][1], after["weights"][1])
+    assert after["steps"].ravel().tolist() == [1, 0, 1]
+    assert not after["first_moment"][1].any()
+    assert not after["second_moment"][1].any()
+    np.testing.assert_array_equal(after["weights"][::2], before["weights"][::2])
+    assert td3.state()["q1"]["steps"].ravel().tolist() == [3, 3, 3]
+
+
+def test_training_stays_on_its_device():
+    """A meta tensor has no data, so reading one back, or mixing in a CPU tensor, raises."""
+    policy = random_policy((2, 32, 1), np.random.default_rng(0))
+    metrics = learner("meta", updates=4).learn(lesson(ones, replacements={0: policy}))
+    assert metrics["critic_loss"].device.type == "meta"
+
+
+def test_a_stack_trains_like_separate_torch_modules():
+    stack = Stack(2, (3, 5, 1), torch.relu_, np.random.default_rng(0), torch.device("cpu"))
+    x = torch.randn(2, 16, 3, generator=torch.Generator().manual_seed(0))
+    rows = [row.clone().requires_grad_() for row in stack.weights]
+    adam = torch.optim.Adam(rows, lr=0.01)
+    for _ in range(20):
+        stack.descend((stack(x) - 1).square().sum(), lr=0.01)
+        adam.zero_grad()
+        for w, own in zip(rows, x, strict=True):
+            y = (own @ w[:15].view(3, 5) + w[15:20]).relu() @ w[20:25] + w[25]
+            (y - 1).square().sum().backward()
+        adam.step()
+    torch.testing.assert_close(stack.weights, torch.stack(rows).detach(), atol=1e-5, rtol=0)

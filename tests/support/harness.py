@@ -1,0 +1,150 @@
+"""Small configs, real processes, and a way to compare archives."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+import psutil
+
+from maple_evo.archive.records import Architecture, Policy
+
+ROOT = Path(__file__).parents[2]
+BIN = Path(sys.executable).parent
+
+
+def small(env="assurance", generations=3, output="out", method=(), learner=(), **top):
+    """Every step of MAPLE, in three blocks, at a size that takes milliseconds."""
+    learner = {
+        "hidden": [8], "critic_hidden": [8], "updates": 3, "batch": 16, "replay": 1500,
+        **dict(learner),
+    }  # fmt: skip
+    method = {
+        "name": "maple", "learner": learner, "anchors": 5, "block": 2, "variants": 2, "mixes": 2,
+        "children": 4, "survivors": 6, "episodes": 3, "exploration": 3,
+        "refresh": {"every": 2, "confidence": 0.5}, **dict(method),
+    }  # fmt: skip
+    budget = {"generations": generations}
+    top = {"budget": budget, "output": str(output), "report_episodes": 8, **top}
+    return {"env": env, "method": method, **top}
+
+
+def toy(name, **args):
+    return {"name": f"toys:{name}", "args": args}
+
+
+def write(config, name="config.yaml"):
+    Path(name).write_text(json.dumps(config))
+    return name
+
+
+def start(*arguments, ranks=None, env=(), **options):
+    launcher = [BIN / "mpirun", "-n", str(ranks)] if ranks else []
+    return subprocess.Popen(
+        [*launcher, BIN / "maple-evo", *map(str, arguments)],
+        env={**os.environ, "PYTHONPATH": str(Path(__file__).parent), **dict(env)},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        **options,
+    )
+
+
+def finish(process, timeout=300):
+    try:
+        out, err = process.communicate(timeout=timeout)
+    except subprocess.TimeoutExpired:
+        kill(process)
+        raise
+    return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+
+def command(*arguments, status=0, **options):
+    result = finish(start(*arguments, **options))
+    assert result.returncode == status, result.stderr
+    return result
+
+
+def family(process):
+    parent = psutil.Process(process.pid)
+    return [*parent.children(recursive=True), parent]
+
+
+def is_dead(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def kill(process):
+    """SIGKILL the launcher and every rank."""
+    victims = family(process)
+    for victim in victims:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            victim.kill()
+    process.communicate()
+    until(lambda: all(map(is_dead, victims)))
+
+
+def until(condition, timeout=180):
+    deadline = time.monotonic() + timeout
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+
+
+def await_line(process, start):
+    seen = []
+    for line in process.stderr:
+        if line.startswith(start):
+            return line
+        seen.append(line)
+    raise AssertionError(f"no line starts with {start!r}:\n{''.join(seen)}")
+
+
+def everything(run):
+    """Every attribute and dataset of an archive, but for clock times and the config's text."""
+    with h5py.File(Path(run) / "archive.h5") as file:
+        found = {name: np.asarray(value).tolist() for name, value in file.attrs.items()}
+        names = []
+        file.visit(names.append)
+        for name in set(names) - {"history/seconds", "config"}:
+            if isinstance(file[name], h5py.Dataset):
+                values = np.asarray(file[name][()])
+                found[name] = values.tolist() if values.dtype.kind == "O" else values.tobytes()
+    return found
+
+
+def random_policy(sizes, rng):
+    architecture = Architecture(sizes=sizes)
+    weights = rng.normal(0, 1.2 / np.sqrt(max(sizes)), architecture.size)
+    weights[sizes[0] : 2 * sizes[0]] = rng.uniform(0.5, 3, sizes[0])
+    return Policy(architecture, weights)
+
+
+def numpy_actions(weights, sizes, observations):
+    """The forward pass as docs/archive.md gives it, in float64."""
+    weights, inputs = np.asarray(weights, float), sizes[0]
+    x, at = (observations - weights[:inputs]) * weights[inputs : 2 * inputs], 2 * inputs
+    for outputs in sizes[1:]:
+        matrix = weights[at : at + inputs * outputs].reshape(inputs, outputs)
+        at += inputs * outputs
+        x = np.tanh(x @ matrix + weights[at : at + outputs])
+        at, inputs = at + outputs, outputs
+    return x
+
+
+def play_with_act(env, team, seed):
+    """One episode through PettingZoo's own API. -> rewards summed over agents and steps"""
+    observations, _ = env.reset(seed=seed)
+    total = 0.0
+    while env.agents:
+        observations, rewards, *_ = env.step(team.act({a: observations[a] for a in env.agents}))
+        total += np.sum(list(rewards.values()), axis=0, dtype=float)
+    return total

@@ -1,0 +1,159 @@
+"""PettingZoo environments whose right answers are known."""
+
+import os
+import random
+import time
+from pathlib import Path
+
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from pettingzoo import ParallelEnv
+
+
+class Constant(ParallelEnv):
+    """Every agent earns `reward` at every step."""
+
+    def __init__(self, reward=(1, 2), agents=1, steps=10, truncate=False):
+        self.possible_agents = [f"a{n}" for n in range(agents)]
+        self.reward, self.steps, self.truncate = reward, steps, truncate
+
+    def observation_space(self, agent):
+        return Box(-1, 1, (2,))
+
+    def action_space(self, agent):
+        return Box(-1, 1, (1,))
+
+    def observe(self, agent):
+        return self.rng.uniform(-1, 1, self.observation_space(agent).shape).astype(np.float32)
+
+    def earn(self, agent, action):
+        return np.array(self.reward, float)
+
+    def info(self, agent, action):
+        return {}
+
+    def ends(self, agent):
+        return self.time == self.steps
+
+    def reset(self, seed=None, options=None):
+        self.rng, self.time = np.random.default_rng(seed), 0
+        self.agents = list(self.possible_agents)
+        return {a: self.observe(a) for a in self.agents}, {a: {} for a in self.agents}
+
+    def step(self, actions):
+        assert list(actions) == self.agents
+        self.time += 1
+        self.agents = [a for a in actions if not self.ends(a)]
+        return (
+            {a: self.observe(a) for a in actions},
+            {a: self.earn(a, action) for a, action in actions.items()},
+            {a: self.ends(a) and not self.truncate for a in actions},
+            {a: self.ends(a) and self.truncate for a in actions},
+            {a: self.info(a, action) for a, action in actions.items()},
+        )
+
+
+class Noise(Constant):
+    """Every team's true return is zero. Its luck follows from the seed and its own action."""
+
+    def __init__(self):
+        super().__init__(steps=1)
+
+    def earn(self, agent, action):
+        luck = [self.rng.integers(2**32), *action.view(np.uint32)]
+        return np.random.default_rng(luck).normal(size=2)
+
+
+class Arc(Constant):
+    """The front is a quarter circle, stretched by `scale`. An action picks the angle."""
+
+    def __init__(self, scale=(1, 1), agents=1):
+        super().__init__(agents=agents, steps=1)
+        self.scale = np.array(scale)
+
+    def earn(self, agent, action):
+        angle = (action[0] + 1) * np.pi / 4
+        return self.scale * [np.cos(angle), np.sin(angle)]
+
+
+class Courier(Constant):
+    """A scalar reward for speed, and its cost in `info`."""
+
+    def action_space(self, agent):
+        return Box(0, 2, (1,))
+
+    def earn(self, agent, action):
+        return float(action[0])
+
+    def info(self, agent, action):
+        return {"energy": 1 + float(action[0]) ** 2}
+
+
+class Unlike(Constant):
+    """Two roles. The second has a matrix observation, lopsided bounds, and leaves at step 3."""
+
+    def __init__(self):
+        super().__init__(agents=2)
+        self.taken = []
+
+    def observation_space(self, agent):
+        return Box(-1, 1, (3,) if agent == "a0" else (2, 4))
+
+    def action_space(self, agent):
+        return Box(-1, 1, (1,)) if agent == "a0" else Box(np.float32([0, -3]), np.float32([5, 1]))
+
+    def earn(self, agent, action):
+        assert self.action_space(agent).contains(action)
+        self.taken.append(action)
+        return np.array([1.0, action[0]])
+
+    def ends(self, agent):
+        return self.time == (10 if agent == "a0" else 3)
+
+
+class Global(Constant):
+    """Draws from the global generators, reseeds them, and talks."""
+
+    def earn(self, agent, action):
+        print("chatter")
+        reward = np.array([action[0] + np.random.normal(), random.random() - action[0]])  # noqa: NPY002
+        if self.time == 2:
+            np.random.seed(1)  # noqa: NPY002
+            random.seed(1)
+        return reward
+
+
+class Typed(Constant):
+    def __init__(self, terrain_length):
+        assert type(terrain_length) is int
+        super().__init__(reward=(terrain_length, 0), steps=1)
+
+
+class Faulty(Constant):
+    """Once the file `fault` exists, the given ranks raise, and rank `stuck` never returns."""
+
+    def __init__(self, ranks, stuck=None):
+        super().__init__()
+        self.ranks, self.stuck = ranks, stuck
+
+    def earn(self, agent, action):
+        rank = int(os.environ.get("PMI_RANK", 0))
+        if Path("fault").exists():
+            if rank in self.ranks:
+                raise RuntimeError("the gearbox seized")
+            time.sleep(600 * (rank == self.stuck))
+        return action[0] * np.array([1, -1])
+
+
+class Buttons(Constant):
+    def action_space(self, agent):
+        return Discrete(3)
+
+
+def not_a_number():
+    return Constant(reward=(1, np.nan))
+
+
+def touch(path):
+    Path(path).touch()
+    return Constant()
