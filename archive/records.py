@@ -78,9 +78,11 @@ class Policy:
 
     def layers(self) -> list[NDArray[np.float32]]:
         """-> per layer [in + 1, out]: the weight matrix, with the bias as its last row."""
-        shapes = [(a + 1, b) for a, b in pairwise(self.architecture.sizes)]
-        parts = np.split(self.parameters, np.cumsum([math.prod(s) for s in shapes[:-1]], dtype=int))
-        return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+        layers, rest = [], self.parameters
+        for inputs, outputs in pairwise(self.architecture.sizes):
+            layers.append(rest[: (inputs + 1) * outputs].reshape(-1, outputs))
+            rest = rest[layers[-1].size :]
+        return layers
 
 
 @dataclass(frozen=True)
@@ -150,5 +152,7 @@ class Scores:
 
     @staticmethod
     def pooled(parts: Sequence["Scores"]) -> "Scores":
+        if len(parts) == 1:
+            return parts[0]
         columns = [part.columns() for part in parts]
         return Scores(**{name: np.concatenate([c[name] for c in columns]) for name in columns[0]})

@@ -1,5 +1,6 @@
 """The one action rule: policies packed for the tiled kernel, and their forward pass."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -35,32 +36,38 @@ class Bank(NamedTuple):
 
 
 @register_jitable
-def _padded(size: int) -> int:
+def _padded(size: Any) -> Any:
     return (size + LANES - 1) // LANES * LANES
 
 
-def _aligned_zeros(size: int) -> Floats:
-    """A vector that straddles two cache lines costs two loads."""
-    memory = np.zeros(size + LANES, np.float32)
-    return memory[-memory.ctypes.data % 64 // 4 :][:size]
+@functools.lru_cache(maxsize=256)
+def _layout(shapes: tuple[tuple[int, ...], ...]) -> tuple[Any, Any, Any, int]:
+    """-> a bank's starts (and end), depths and sizes, and the length of its scratch."""
+    depths = np.array([len(shape) - 1 for shape in shapes])
+    sizes = np.zeros((len(shapes), depths.max() + 1), np.int64)
+    for row, shape in zip(sizes, shapes, strict=True):
+        row[: len(shape)] = shape
+    lengths = 2 * _padded(sizes[:, 0]) + ((sizes[:, :-1] + 1) * _padded(sizes[:, 1:])).sum(axis=1)
+    return np.cumsum([0, *lengths]), depths, sizes, 2 * WORLDS * _padded(int(sizes.max()))
 
 
 def pack(policies: Sequence[Policy]) -> Bank:
-    matrices = [[policy.normaliser, *policy.layers()] for policy in policies]
-    weights = _aligned_zeros(sum(len(m) * _padded(m.shape[1]) for own in matrices for m in own))
-    depths = np.array([len(own) - 1 for own in matrices])
-    starts = np.zeros(len(policies), np.int64)
-    sizes = np.zeros((len(policies), depths.max() + 1), np.int64)
-    at = 0
-    for index, own in enumerate(matrices):
-        starts[index] = at
-        for layer, matrix in enumerate(own):
-            rows, columns = matrix.shape
-            end = at + rows * _padded(columns)
-            weights[at:end].reshape(rows, -1)[:, :columns] = matrix
-            sizes[index, layer], at = columns, end
-    scratch = _aligned_zeros(2 * WORLDS * _padded(int(sizes.max()))).reshape(2, -1)
-    return Bank(weights, starts, depths, sizes, scratch)
+    starts, depths, sizes, scratch = _layout(tuple(p.architecture.sizes for p in policies))
+    memory = np.zeros(starts[-1] + scratch + LANES, np.float32)
+    memory = memory[-memory.ctypes.data % 64 // 4 :]  # a vector across cache lines costs two loads
+    for index, policy in enumerate(policies):
+        _pad_rows(policy.weights, memory[starts[index] :], sizes[index], depths[index])
+    return Bank(memory, starts, depths, sizes, memory[starts[-1] :][:scratch].reshape(2, -1))
+
+
+def _pad_rows(source: Floats, target: Floats, sizes: Any, depth: int) -> None:
+    read = written = 0
+    for layer in range(depth + 1):  # the normaliser's two rows come first
+        for _ in range(sizes[layer - 1] + 1 if layer else 2):
+            row, padded_row = source[read:], target[written:]
+            for column in range(sizes[layer]):
+                padded_row[column] = row[column]
+            read, written = read + sizes[layer], written + _padded(sizes[layer])
 
 
 @register_jitable
@@ -131,6 +138,7 @@ def _start_all(streams: Any, seeds: Any) -> None:
     start_noise(streams, seeds)
 
 
+_pad_rows = compiled(_pad_rows, tile)
 _act_all, _start_all = compiled(_act_all, tile, stream), compiled(_start_all, stream)
 
 

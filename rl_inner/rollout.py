@@ -38,9 +38,6 @@ def play(
     record: bool = False,
 ) -> Played:
     """An episode depends on its team, its seed and the noise, and on nothing else in the call."""
-    used = dict.fromkeys(member.policy for match in matches for member in match.team.members)
-    index = {policy: place for place, policy in enumerate(used)}
-    bank = pack([policies[policy] for policy in used])
     if isinstance(env, NativeEnv):
         play_batch = functools.partial(play_fused, env.task)
     else:
@@ -49,7 +46,9 @@ def play(
     size = min(WORLDS, env.capacity)
     scores, tapes = [], []
     for match in matches:
-        lineup = np.array([index[member.policy] for member in match.team.members])
+        index: dict[str, int] = {}
+        lineup = np.array([index.setdefault(m.policy, len(index)) for m in match.team.members])
+        bank = pack([policies[policy] for policy in index])
         parts = []
         for first in range(0, len(match.seeds), size):
             seeds = np.array(match.seeds[first : first + size], np.int64)

@@ -72,43 +72,52 @@ def step(state: Floats, stream: Stream, actions: Floats, objectives: Floats, gui
     return state[TIME] >= HORIZON
 
 
-@register_jitable
-def _key(state: Floats, agent: int, body: int) -> int:
-    """An integer that sorts by distance and holds the body in its low byte.
+@register_jitable(forceinline=True)
+def _key(state: Floats, agent: int, body: int) -> float:
+    """The squared distance, with the body in the low bits that widening to float64 leaves free.
 
-    Positive floats sort as their bits do. Sorting integers with min and max needs no branch, and
-    a branch on which item is nearer would be mispredicted half the time.
+    Keys are sorted with min and max, which need no branch. A branch on which item is nearer would
+    be mispredicted half the time.
     """
-    return int(np.float32(_squared_distance(state, agent, body)).view(np.int32)) << 8 | body
+    bits = np.float64(_squared_distance(state, agent, body)).view(np.int64)
+    return np.int64(bits | body).view(np.float64)
 
 
 @register_jitable(forceinline=True)
-def _two_nearest(state: Floats, agent: int, first: int, stop: int) -> tuple[int, int]:
-    nearest = second = 1 << 62
+def _order(a: float, b: float) -> tuple[float, float]:
+    return (a if a < b else b), (a if a > b else b)
+
+
+@register_jitable(forceinline=True)
+def _two_nearest(state: Floats, agent: int, first: int, stop: int) -> tuple[float, float]:
+    nearest = second = math.inf
     for body in range(first, stop):
-        key = _key(state, agent, body)
-        nearest, second = min(nearest, key), min(second, max(nearest, key))
+        nearest, other = _order(nearest, _key(state, agent, body))
+        second = _order(second, other)[0]
     return nearest, second
+
+
+@register_jitable(forceinline=True)
+def _see(state: Floats, observations: Floats, agent: int, at: int, keys: tuple[float, ...]) -> None:
+    for key in keys:
+        body = np.float64(key).view(np.int64) & 0xFF
+        observations[agent, at] = state[body] - state[agent]
+        observations[agent, at + 1] = state[Y + body] - state[Y + agent]
+        at += 2
 
 
 @register_jitable
 def observe(state: Floats, observations: Floats) -> None:
     for agent in range(AGENTS):
-        x, y = state[agent], state[Y + agent]
-        observations[agent, 0] = x
-        observations[agent, 1] = y
+        observations[agent, 0] = state[agent]
+        observations[agent, 1] = state[Y + agent]
         observations[agent, 2] = ONE - state[TIME] / np.float32(HORIZON)
-        sap = _two_nearest(state, agent, FIRST_SAP, FIRST_NECTAR)
-        nectar = _two_nearest(state, agent, FIRST_NECTAR, BODIES)
-        a = _key(state, agent, (agent + 1) % AGENTS)
-        b = _key(state, agent, (agent + 2) % AGENTS)
-        c = _key(state, agent, (agent + 3) % AGENTS)
-        near, far = min(a, b, c), max(a, b, c)
-        seen = (sap[0], sap[1], nectar[0], nectar[1], near, a + b + c - near - far, far)
-        for slot in range(7):
-            body = seen[slot] & 0xFF
-            observations[agent, 3 + 2 * slot] = state[body] - x
-            observations[agent, 4 + 2 * slot] = state[Y + body] - y
+        _see(state, observations, agent, 3, _two_nearest(state, agent, FIRST_SAP, FIRST_NECTAR))
+        _see(state, observations, agent, 7, _two_nearest(state, agent, FIRST_NECTAR, BODIES))
+        a, b = _order(_key(state, agent, agent ^ 1), _key(state, agent, agent ^ 2))
+        b, c = _order(b, _key(state, agent, agent ^ 3))
+        a, b = _order(a, b)
+        _see(state, observations, agent, 11, (a, b, c))
 
 
 def task() -> Task:

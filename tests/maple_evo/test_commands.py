@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +14,7 @@ import maple_evo
 from maple_evo.operators.indicators import hypervolume
 from maple_evo.operators.survival import non_dominated
 
-from harness import command, everything, finish, small, start, toy, until, write
+from harness import ROOT, command, everything, finish, small, start, toy, until, write
 
 
 def test_inspect_prints_the_fixed_json(finished):
@@ -154,3 +155,9 @@ archive.compose(archive.teams[0].members).act({{"agent_0": [0] * 17}})
 print({{"torch", "mpi4py"}} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_the_manuals_python_example_runs():
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/usage.md").read_text(), re.DOTALL)
+    exec(example, {})
+    assert list(maple_evo.open_archive("runs/out/assurance-maple").saved) == ["mixed"]
