@@ -110,7 +110,8 @@ def main() -> None:
         print(
             f"| {episodes} | {steps / seconds['ours'] / 1e6:.2f} M | {rate / 1e9:.0f} "
             f"| {peak / 1e9:.0f} GFLOP/s | {rate / peak:.0%} "
-            f"| {steps / seconds['theirs'] / 1e6:.2f} M | {seconds['theirs'] / seconds['ours']:.1f}x |"
+            f"| {steps / seconds['theirs'] / 1e6:.2f} M "
+            f"| {seconds['theirs'] / seconds['ours']:.1f}x |"
         )
 
 

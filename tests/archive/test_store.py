@@ -77,7 +77,7 @@ def test_c7_an_unreadable_archive_says_why(run_copy, spoil, message):
 def test_a_changed_weight_is_noticed(run_copy):
     with h5py.File(run_copy / "archive.h5", "r+") as file:
         file["policies/weights"][40] += 1
-    with pytest.raises(ArchiveError, match="damaged.*weights"):
+    with pytest.raises(ArchiveError, match=r"damaged.*weights"):
         maple_evo.open_archive(run_copy)
 
 

@@ -110,5 +110,5 @@ def test_teams_of_unlike_roles_earn_their_returns_through_act():
     team = archive.teams[0]
     replayed = [play_with_act(Unlike(), team, seed) for seed in team.episode_seeds]
     np.testing.assert_allclose(replayed, team.episode_returns)
-    with pytest.raises(ValueError, match="does not fit seat a0.* 8 observations.* with 3"):
+    with pytest.raises(ValueError, match=r"does not fit seat a0.* 8 observations.* with 3"):
         archive.compose(team.members[::-1])
