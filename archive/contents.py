@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from maple_evo.archive.records import Member, Origin, Policy, Scores, Team
+from maple_evo.archive.policy import Policy
+from maple_evo.archive.records import Member, Origin, Scores, Team
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,13 @@ class Contents:
     versions: dict[str, str]
     history: dict[str, NDArray[np.number]]  # columns, one row per generation
     front: list[Entry]
+    best: Entry | None  # by task return, where there is one; it need not be on the front
     saved: dict[str, Entry]  # composed by the user, by name
     policies: Mapping[str, Policy]  # at least those of `members()`, unless read without weights
     origins: Mapping[str, Origin]
 
     def entries(self) -> list[Entry]:
-        return [*self.front, *self.saved.values()]
+        return [*self.front, *filter(None, [self.best]), *self.saved.values()]
 
     def members(self) -> dict[str, Member]:
         return {member.id: member for entry in self.entries() for member in entry.team.members}

@@ -8,7 +8,8 @@ import h5py
 import numpy as np
 
 from maple_evo.archive.contents import Contents, Entry
-from maple_evo.archive.records import Architecture, Member, Origin, Policy, Scores, Team
+from maple_evo.archive.policy import Architecture, Policy
+from maple_evo.archive.records import Member, Origin, Scores, Team
 
 FORMAT = "maple-evo archive"
 FORMAT_VERSION = 1
@@ -35,6 +36,8 @@ def write(file: h5py.File, contents: Contents) -> None:
         file[name] = json.dumps(getattr(contents, name))
     file.create_group("history", track_order=True).update(contents.history)
     _write_teams(file.create_group("front"), contents.front)
+    if contents.best:
+        _write_teams(file.create_group("best"), [contents.best])
     if contents.saved:
         _write_teams(file.create_group("saved"), list(contents.saved.values()))
         file["saved/name"] = _text(list(contents.saved))
@@ -73,6 +76,8 @@ def _write_teams(group: h5py.Group, entries: Sequence[Entry]) -> None:
         stderr=[entry.scores.stderr for entry in entries],
         episodes=[entry.scores.episodes for entry in entries],
     )
+    for name in ("task", "success", "agent_returns", "agent_preferences"):
+        group[name] = [getattr(entry.scores, name).mean(axis=0, dtype=float) for entry in entries]
     pooled = Scores.pooled([entry.scores for entry in entries])
     group.create_group("per_episode").update(pooled.columns())
 
@@ -96,6 +101,7 @@ def read(file: h5py.File, weights: bool) -> Contents:
         **{name: json.loads(file[name][()]) for name in _DOCUMENTS},
         history={name: column[()] for name, column in file["history"].items()},
         front=_read_teams(file["front"], members),
+        best=_read_teams(file["best"], members)[0] if "best" in file else None,
         saved=saved,
         policies=_read_policies(group) if weights else {},
         origins=dict(zip(_strings(group["id"]), origins, strict=True)),

@@ -1,41 +1,15 @@
-"""Policies, members, teams and scores. All are immutable, and ids follow from content."""
+"""Members, teams and scores. All are immutable, and ids follow from content."""
 
-import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
 
-
-def _identify(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
-
-
-class Architecture(BaseModel):
-    """A normaliser followed by tanh layers.
-
-    The flat vector is `mean[inputs]`, `scale[inputs]`, then each layer's `weight[in, out]` and
-    `bias[out]`. The first layer sees `(observation - mean) * scale`.
-    """
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    kind: Literal["mlp"] = "mlp"
-    sizes: tuple[int, ...]  # inputs, hidden layers, actions
-
-    @property
-    def normaliser_size(self) -> int:
-        return 2 * self.sizes[0]
-
-    @property
-    def size(self) -> int:
-        return self.normaliser_size + sum((a + 1) * b for a, b in pairwise(self.sizes))
+from maple_evo.archive.policy import identify
 
 
 @dataclass(frozen=True)
@@ -44,45 +18,6 @@ class Origin:
     anchor: int
     generation: int
     parent: str = ""  # the policy that this one was trained or sampled from
-
-
-@dataclass(frozen=True, eq=False)
-class Policy:
-    architecture: Architecture
-    weights: NDArray[np.float32]  # [architecture.size]
-
-    def __post_init__(self) -> None:
-        if self.weights.shape != (self.architecture.size,):
-            raise ValueError(f"{self.weights.shape} weights do not fit {self.architecture}")
-        own = self.weights.astype("<f4")
-        own.flags.writeable = False
-        object.__setattr__(self, "weights", own)
-
-    @cached_property
-    def id(self) -> str:
-        described = f"{self.architecture.kind}{list(self.architecture.sizes)}"
-        return _identify(described.encode() + self.weights.tobytes())
-
-    @property
-    def normaliser(self) -> NDArray[np.float32]:
-        """-> [2, inputs]: mean and scale."""
-        return self.weights[: self.architecture.normaliser_size].reshape(2, -1)
-
-    @property
-    def parameters(self) -> NDArray[np.float32]:
-        """The weights that training and variation may change: all but the normaliser."""
-        return self.weights[self.architecture.normaliser_size :]
-
-    def with_parameters(self, parameters: NDArray[np.floating]) -> "Policy":
-        return Policy(self.architecture, np.concatenate([self.normaliser.ravel(), parameters]))
-
-    def layers(self) -> list[NDArray[np.float32]]:
-        """-> per layer [in + 1, out]: the weight matrix, with the bias as its last row."""
-        layers, rest = [], self.parameters
-        for inputs, outputs in pairwise(self.architecture.sizes):
-            layers.append(rest[: (inputs + 1) * outputs].reshape(-1, outputs))
-            rest = rest[layers[-1].size :]
-        return layers
 
 
 @dataclass(frozen=True)
@@ -98,7 +33,7 @@ class Member:
     def id(self) -> str:
         if not self.agent and not self.preference:
             return self.policy
-        return _identify(f"{self.policy} {self.agent} {list(self.preference)}".encode())
+        return identify(f"{self.policy} {self.agent} {list(self.preference)}".encode())
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> "Member":
@@ -112,7 +47,7 @@ class Team:
 
     @cached_property
     def id(self) -> str:
-        return _identify(" ".join(member.id for member in self.members).encode())
+        return identify(" ".join(member.id for member in self.members).encode())
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> "Team":
@@ -126,6 +61,24 @@ class Scores:
     seeds: NDArray[np.int64]  # [episodes]
     returns: NDArray[np.float64]  # [episodes, objectives]
     steps: NDArray[np.int64]  # [episodes]
+    task: NDArray[np.float64]  # [episodes]; zero where the environment has no task reward
+    success: NDArray[np.bool_]  # [episodes]
+    agent_returns: NDArray[np.float32]  # [episodes, seats, objectives], each agent's own
+    agent_preferences: NDArray[np.float32]  # the same shape, mean over steps; zero with no planner
+
+    @classmethod
+    def blank(cls, seeds: NDArray[np.int64], seats: int, objectives: int) -> "Scores":
+        """For a rollout to add into."""
+        count = len(seeds)
+        return cls(
+            seeds,
+            np.zeros((count, objectives)),
+            np.zeros(count, np.int64),
+            np.zeros(count),
+            np.zeros(count, np.bool_),
+            np.zeros((count, seats, objectives), np.float32),
+            np.zeros((count, seats, objectives), np.float32),
+        )
 
     @property
     def episodes(self) -> int:
@@ -139,6 +92,11 @@ class Scores:
     def stderr(self) -> NDArray[np.float64]:
         return self.returns.std(axis=0, ddof=1) / math.sqrt(self.episodes)
 
+    @cached_property
+    def merit(self) -> tuple[float, float]:
+        """What the best team has most of: task return, and to break ties, its agents' returns."""
+        return float(self.task.mean()), float(self.agent_returns.mean(dtype=np.float64))
+
     def columns(self) -> dict[str, NDArray[Any]]:
         """The per-episode arrays, by the names that the constructor takes."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -148,7 +106,8 @@ class Scores:
 
     def signed(self, signs: NDArray[np.float64]) -> "Scores":
         """Flip the minimised objectives. Adding zero keeps -0.0 out of reports."""
-        return Scores(**{**self.columns(), "returns": self.returns * signs + 0.0})
+        own = self.agent_returns * signs.astype(np.float32) + np.float32(0)
+        return replace(self, returns=self.returns * signs + 0.0, agent_returns=own)
 
     @staticmethod
     def pooled(parts: Sequence["Scores"]) -> "Scores":

@@ -20,6 +20,9 @@ class Step:
     observations: NDArray[np.float32]  # [worlds, seats, observation_width]
     objectives: NDArray[np.float64]  # [worlds, objectives], what Pareto selection sees
     guide: NDArray[np.float32]  # [worlds, seats, objectives], each agent's own reward
+    task: NDArray[np.float32]  # [worlds], the team's scalar reward
+    success: NDArray[np.bool_]  # [worlds], the task was achieved in this step
+    masks: NDArray[np.bool_]  # [worlds, seats, action_width], the legal discrete actions
     alive: NDArray[np.bool_]  # [worlds, seats], who acts next; a world with nobody is over
     terminated: NDArray[np.bool_]  # [worlds, seats], finished in this step, with no future
     truncated: NDArray[np.bool_]  # [worlds, seats], cut off in this step
@@ -31,6 +34,9 @@ class Step:
             observations=np.zeros((*seats, spec.observation_width), np.float32),
             objectives=np.zeros((worlds, len(spec.objectives))),
             guide=np.zeros((*seats, len(spec.objectives)), np.float32),
+            task=np.zeros(worlds, np.float32),
+            success=np.zeros(worlds, np.bool_),
+            masks=np.ones((*seats, spec.action_width), np.bool_),
             alive=np.zeros(seats, np.bool_),
             terminated=np.zeros(seats, np.bool_),
             truncated=np.zeros(seats, np.bool_),
@@ -45,6 +51,6 @@ class BatchedEnv(Protocol):
         """Start one world per seed. A world depends on its own seed and actions alone."""
 
     def step(self, actions: NDArray[np.float32]) -> Step:
-        """actions: [worlds, seats, action_width] in [-1, 1], read only where alive."""
+        """actions: [worlds, seats, action_width] in [-1, 1] or one-hot, read only where alive."""
 
     def close(self) -> None: ...

@@ -1,7 +1,7 @@
 """Native tasks: scalar functions over one world, and the batched contract on top of them."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from maple_evo.envs import stream
 from maple_evo.envs.compiling import compiled
 from maple_evo.envs.contract import Step
-from maple_evo.envs.spec import EnvSpec
+from maple_evo.envs.spec import BoxActions, DiscreteActions, EnvSpec, Objective, Role
 
 Floats = NDArray[np.float32]
+Flags = NDArray[np.bool_]
+Result = tuple[np.float32, bool, bool]  # task reward, success, terminated
 
 
 @dataclass(frozen=True)
@@ -21,18 +23,35 @@ class Task:
     """Three `register_jitable` functions that write into the caller's buffers.
 
     reset(state, stream)
-    observe(state, observations[seats, width])
-    step(state, stream, actions[seats, width], objectives[d], guide[seats, d]) -> terminated
+    observe(state, observations[seats, width], masks[seats, width])
+    step(state, stream, actions[seats, width], guide[seats, d]) -> task reward, success, terminated
 
-    `step` adds to rewards that arrive as zeros. A world that has not terminated after
-    `spec.horizon` steps is truncated.
+    `step` adds each agent's own rewards to a `guide` of zeros, and the team's objectives are their
+    sums. Masks start out all true. A world that has not terminated after `spec.horizon` steps is
+    truncated.
     """
 
     spec: EnvSpec
     state_size: int
     reset: Callable[[Floats, stream.Stream], None]
-    observe: Callable[[Floats, Floats], None]
-    step: Callable[[Floats, stream.Stream, Floats, Floats, Floats], bool]
+    observe: Callable[[Floats, Floats, Flags], None]
+    step: Callable[[Floats, stream.Stream, Floats, Floats], Result]
+
+
+def team_spec(
+    name: str, agents: int, observations: int, actions: BoxActions | DiscreteActions,
+    objectives: Sequence[str], **rest: Any,
+) -> EnvSpec:  # fmt: skip
+    """The spec of a task whose agents are all alike."""
+    return EnvSpec(
+        name=name,
+        seats=tuple(f"agent_{seat}" for seat in range(agents)),
+        seat_roles=(0,) * agents,
+        roles=(Role(name="agent", observation_shape=(observations,), actions=actions),),
+        objectives=tuple(Objective(name=objective) for objective in objectives),
+        native=True,
+        **rest,
+    )
 
 
 class NativeEnv:
@@ -51,18 +70,16 @@ class NativeEnv:
         self._running = np.ones(len(seeds), np.bool_)
         self._time = 0
         first = Step.blank(self.spec, len(seeds))
-        self._reset(seeds, self.states, self._streams, first.observations)
+        self._reset(seeds, self.states, self._streams, first.observations, first.masks)
         first.alive[:] = True
         return first
 
     def step(self, actions: Floats) -> Step:
         step = Step.blank(self.spec, len(self.states))
-        objectives = step.objectives.astype(np.float32)
         self._step(
-            self.states, self._streams, self._running, actions,
-            step.observations, objectives, step.guide, step.terminated,
+            self.states, self._streams, self._running, actions, step.observations, step.masks,
+            step.guide, step.objectives, step.task, step.success, step.terminated,
         )  # fmt: skip
-        step.objectives[:] = objectives
         self._time += 1
         self._running &= ~step.terminated[:, 0]
         if self._time == self.spec.horizon:
@@ -77,22 +94,24 @@ class NativeEnv:
 
 @functools.cache
 def _kernels(reset: Any, observe: Any, step: Any) -> tuple[Any, Any]:
-    def reset_worlds(seeds: Any, states: Floats, streams: Any, observations: Floats) -> None:
+    def reset_worlds(seeds: Any, states: Any, streams: Any, observations: Any, masks: Any) -> None:
         for world in range(len(seeds)):
             stream.start(streams[world], seeds[world])
             reset(states[world], streams[world])
-            observe(states[world], observations[world])
+            observe(states[world], observations[world], masks[world])
 
     def step_worlds(
-        states: Floats, streams: Any, running: Any, actions: Floats,
-        observations: Floats, objectives: Floats, guide: Floats, terminated: Any,
+        states: Floats, streams: Any, running: Flags, actions: Floats, observations: Floats,
+        masks: Flags, guide: Floats, objectives: Any, task: Floats, success: Flags, ended: Flags,
     ) -> None:  # fmt: skip
         for world in range(len(states)):
             if running[world]:
-                terminated[world, :] = step(
-                    states[world], streams[world], actions[world], objectives[world], guide[world]
-                )
-                observe(states[world], observations[world])
+                result = step(states[world], streams[world], actions[world], guide[world])
+                task[world], success[world], ended[world, :] = result
+                observe(states[world], observations[world], masks[world])
+                for seat in range(guide.shape[1]):
+                    for objective in range(guide.shape[2]):
+                        objectives[world, objective] += guide[world, seat, objective]
 
-    parts = (reset, observe, step, stream)
+    parts = (reset, observe, step)
     return compiled(reset_worlds, *parts), compiled(step_worlds, *parts)

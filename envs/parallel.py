@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Discrete
 from pettingzoo import ParallelEnv
 
 from maple_evo.envs.contract import BatchedEnv, Step
+from maple_evo.envs.spec import BoxActions
 
 Dict = dict[str, Any]
 
@@ -27,14 +28,15 @@ class ParallelTask(ParallelEnv):
             for agent, role in self._roles.items()
         }
         self.action_spaces = {
-            agent: Box(-1, 1, role.actions.shape) for agent, role in self._roles.items()
+            agent: Box(-1, 1, own.shape) if isinstance(own, BoxActions) else Discrete(own.size)
+            for agent, own in ((agent, role.actions) for agent, role in self._roles.items())
         }
         self.reward_spaces = {a: Box(-np.inf, np.inf, (len(spec.objectives),)) for a in spec.seats}
 
     def observation_space(self, agent: str) -> Box:
         return self.observation_spaces[agent]
 
-    def action_space(self, agent: str) -> Box:
+    def action_space(self, agent: str) -> Any:
         return self.action_spaces[agent]
 
     def reward_space(self, agent: str) -> Box:
@@ -55,16 +57,25 @@ class ParallelTask(ParallelEnv):
         seats = {agent: spec.seats.index(agent) for agent in self.agents}
         joint = np.zeros((1, len(spec.seats), spec.action_width), np.float32)
         for agent, seat in seats.items():
-            joint[0, seat, : self._roles[agent].actions.size] = np.clip(actions[agent], -1, 1)
+            own = self._roles[agent].actions
+            if isinstance(own, BoxActions):
+                joint[0, seat, : own.size] = np.clip(actions[agent], -1, 1)
+            elif self.action_spaces[agent].contains(actions[agent]):
+                joint[0, seat, actions[agent]] = 1
+            else:
+                raise ValueError(f"{agent} has actions 0 to {own.size - 1}, not {actions[agent]}")
         step = self._env.step(joint)
         observations = self._observations(step)
         self.agents = [agent for agent, seat in seats.items() if step.alive[0, seat]]
+        info: Dict = {"task_reward": float(step.task[0])} if spec.has_task else {}
+        if spec.has_success:
+            info["success"] = bool(step.success[0])
         return (
             observations,
             {agent: step.guide[0, seat] for agent, seat in seats.items()},
             {agent: bool(step.terminated[0, seat]) for agent, seat in seats.items()},
             {agent: bool(step.truncated[0, seat]) for agent, seat in seats.items()},
-            {agent: {} for agent in seats},
+            {agent: dict(info) for agent in seats},
         )
 
     def _observations(self, step: Step) -> Dict:

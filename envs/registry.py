@@ -12,7 +12,13 @@ from maple_evo.envs.importing import import_attribute
 from maple_evo.envs.settings import EnvSettings, nearest
 from maple_evo.envs.spec import EnvError, EnvSpec
 
-TASKS = {"assurance": "Four agents gather sap alone or nectar in pairs"}
+TASKS = {
+    "assurance": "Four agents gather sap alone or nectar in pairs",
+    "spread": "Two particles cover two landmarks",
+    "predator_prey": "Four predators corner two faster prey among obstacles",
+    "catch": "Four drones capture a fleeing target",
+    "escort": "Four drones stay near a moving target and far from each other",
+}
 MOMALAND = "momaland:"
 MAX_OBJECTIVES = 10  # exact hypervolume costs about 4x more with each further objective
 

@@ -1,7 +1,7 @@
 """The `env` block of a config, and the base of every other block."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -35,6 +35,11 @@ Positive = Annotated[Number, Field(gt=0)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 
 
+def by_environment() -> Any:
+    """The default of a key that stays None until the environment is known."""
+    return Field(default=None, validate_default=False)
+
+
 def nearest(name: object, known: Iterable[str]) -> str:
     return difflib.get_close_matches(str(name), list(known), n=1, cutoff=0)[0]
 
@@ -59,6 +64,12 @@ class Settings(BaseModel):
                 message = "unknown key; the nearest valid one is '{nearest}'"
                 raise PydanticCustomError("unknown_key", message, context)
         return {key: value for key, value in given.items() if value is not None}
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> Self:
+        """Fill in those of these keys that are still None."""
+        return self.model_copy(
+            update={k: v for k, v in defaults.items() if getattr(self, k) is None}
+        )
 
 
 class ObjectiveSettings(Settings):

@@ -36,12 +36,22 @@ class BoxActions(_Record):
         return np.minimum(np.maximum(action, low), high).astype(self.dtype).reshape(self.shape)
 
 
+class DiscreteActions(_Record):
+    """One of `size` actions. Policies and tasks pass it as a one-hot vector."""
+
+    kind: Literal["discrete"] = "discrete"
+    size: int
+
+    def scale(self, unit: NDArray[np.float32]) -> int:
+        return int(unit.argmax())
+
+
 class Role(_Record):
     """A kind of seat. Any policy of the role fits any of its seats."""
 
     name: str
     observation_shape: tuple[int, ...]
-    actions: BoxActions
+    actions: BoxActions | DiscreteActions
 
     @property
     def observation_size(self) -> int:
@@ -64,6 +74,8 @@ class EnvSpec(_Record):
     horizon: int | None = None
     reference_point: tuple[float, ...] | None = None  # in the user's own signs
     native: bool = False
+    has_task: bool = False  # a scalar task reward, beside the objectives
+    has_success: bool = False
 
     @property
     def objective_names(self) -> list[str]:

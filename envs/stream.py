@@ -36,3 +36,16 @@ def normal(stream: Stream) -> np.float32:
     """Box-Muller."""
     radius = math.sqrt(np.float32(-2) * math.log(np.float32(1) - uniform(stream, 0.0, 1.0)))
     return np.float32(radius * math.cos(uniform(stream, 0.0, 2 * math.pi)))
+
+
+@register_jitable
+def gamma(stream: Stream, shape: np.float32) -> np.float32:
+    """Marsaglia and Tsang's method, for shape >= 1. A NaN shape gives NaN, and does not loop."""
+    one = np.float32(1)
+    d = shape - np.float32(1 / 3)
+    c = one / math.sqrt(np.float32(9) * d)
+    while True:
+        x, u = normal(stream), one - uniform(stream, 0.0, 1.0)
+        v = (one + c * x) ** 3
+        if not (v <= 0 or math.log(u) >= x * x / np.float32(2) + d * (one - v + math.log(v))):
+            return np.float32(d * v)

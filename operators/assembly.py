@@ -12,11 +12,6 @@ M = TypeVar("M", bound=Hashable)
 Lineup = tuple[M, ...]
 
 
-def intact(anchors: Sequence[Sequence[M]], seat_roles: Sequence[int]) -> list[Lineup[M]]:
-    """anchors: [roles, K] -> K line-ups, each with every seat at one preference."""
-    return [tuple(same[role] for role in seat_roles) for same in zip(*anchors, strict=True)]
-
-
 def mixed(lineups: Sequence[Lineup[M]], count: int, rng: np.random.Generator) -> list[Lineup[M]]:
     """Line-ups that each share their seats between two of `lineups`, in any proportion."""
     seats, mixes = len(lineups[0]), []

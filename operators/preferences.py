@@ -19,11 +19,14 @@ def lattice(objectives: int, at_least: int) -> NDArray[np.float64]:
 
 
 def spread(objectives: int, count: int) -> NDArray[np.float64]:
-    """`count` well-separated preferences, the corners among them. -> [count, objectives]
+    """`count` well-separated preferences, -> [count, objectives]
 
     Where no lattice has exactly that many points, the corners come first, then the even
-    weighting, then each time the lattice point farthest from those taken.
+    weighting, then each time the lattice point farthest from those taken. A single preference is
+    the even weighting.
     """
+    if count == 1:
+        return np.full((1, objectives), 1 / objectives)
     points = lattice(objectives, count)
     if len(points) == count:
         return points

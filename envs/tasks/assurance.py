@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numba.extending import register_jitable
 
-from maple_evo.envs.native import Floats, Task
-from maple_evo.envs.spec import BoxActions, EnvSpec, Objective, Role
+from maple_evo.envs.native import Flags, Floats, Result, Task, team_spec
+from maple_evo.envs.spec import BoxActions
 from maple_evo.envs.stream import Stream, uniform
 
 AGENTS, FIRST_SAP, FIRST_NECTAR, BODIES = 4, 4, 16, 20
@@ -43,14 +43,13 @@ def reset(state: Floats, stream: Stream) -> None:
 @register_jitable(forceinline=True)
 def _collect(
     state: Floats, stream: Stream, item: int, radius: float, needed: int, payment: float,
-    objective: int, objectives: Floats, guide: Floats,
+    objective: int, guide: Floats,
 ) -> None:  # fmt: skip
     reach = np.float32(radius * radius)
     in_range = 0
     for agent in range(AGENTS):
         in_range += int(_squared_distance(state, agent, item) < reach)
     if in_range >= needed:
-        objectives[objective] += np.float32(payment)
         for agent in range(AGENTS):
             if _squared_distance(state, agent, item) < reach:
                 guide[agent, objective] += np.float32(payment) / np.float32(in_range)
@@ -58,18 +57,18 @@ def _collect(
 
 
 @register_jitable
-def step(state: Floats, stream: Stream, actions: Floats, objectives: Floats, guide: Floats) -> bool:
+def step(state: Floats, stream: Stream, actions: Floats, guide: Floats) -> Result:
     for agent in range(AGENTS):
         dx, dy = actions[agent, 0], actions[agent, 1]
         stride = SPEED / max(np.float32(math.sqrt(dx * dx + dy * dy)), ONE)
         state[agent] = min(max(state[agent] + stride * dx, -ONE), ONE)
         state[Y + agent] = min(max(state[Y + agent] + stride * dy, -ONE), ONE)
     for item in range(FIRST_SAP, FIRST_NECTAR):
-        _collect(state, stream, item, 0.08, 1, 1.0, SAP, objectives, guide)
+        _collect(state, stream, item, 0.08, 1, 1.0, SAP, guide)
     for item in range(FIRST_NECTAR, BODIES):
-        _collect(state, stream, item, 0.12, 2, 5.0, NECTAR, objectives, guide)
+        _collect(state, stream, item, 0.12, 2, 5.0, NECTAR, guide)
     state[TIME] += ONE
-    return state[TIME] >= HORIZON
+    return np.float32(0), False, state[TIME] >= HORIZON
 
 
 @register_jitable(forceinline=True)
@@ -107,7 +106,7 @@ def _see(state: Floats, observations: Floats, agent: int, at: int, keys: tuple[f
 
 
 @register_jitable
-def observe(state: Floats, observations: Floats) -> None:
+def observe(state: Floats, observations: Floats, masks: Flags) -> None:
     for agent in range(AGENTS):
         observations[agent, 0] = state[agent]
         observations[agent, 1] = state[Y + agent]
@@ -122,15 +121,8 @@ def observe(state: Floats, observations: Floats) -> None:
 
 def task() -> Task:
     actions = BoxActions(shape=(2,), low=(-1, -1), high=(1, 1))
-    spec = EnvSpec(
-        name="assurance",
-        version=1,
-        seats=tuple(f"agent_{seat}" for seat in range(AGENTS)),
-        seat_roles=(0,) * AGENTS,
-        roles=(Role(name="agent", observation_shape=(17,), actions=actions),),
-        objectives=(Objective(name="nectar"), Objective(name="sap")),
-        horizon=HORIZON,
-        reference_point=(0, 0),
-        native=True,
-    )
+    spec = team_spec(
+        "assurance", AGENTS, 17, actions, ("nectar", "sap"),
+        version=1, horizon=HORIZON, reference_point=(0, 0),
+    )  # fmt: skip
     return Task(spec, TIME + 1, reset, observe, step)

@@ -4,10 +4,8 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from maple_evo.envs.native import Floats, NativeEnv
-from maple_evo.envs.tasks import assurance
+from maple_evo.envs.native import Floats
 from maple_evo.envs.tasks.assurance import AGENTS, BODIES, FIRST_NECTAR, FIRST_SAP, SPEED, TIME
 
 
@@ -36,16 +34,6 @@ class Script:
         target = np.where(hunting, FIRST_NECTAR + nectar, FIRST_SAP + sap.argmin(axis=-1))
         actions = np.take_along_axis(offsets, target[..., None, None], axis=2)[:, :, 0] / SPEED
         return actions / np.maximum(np.linalg.norm(actions, axis=-1, keepdims=True), 1)
-
-    def returns(self, seeds: NDArray[np.int64]) -> NDArray[np.float64]:
-        """-> [episodes, objectives]"""
-        env = NativeEnv(assurance.task())
-        step = env.reset(seeds)
-        total = np.zeros_like(step.objectives)
-        while step.alive.any():
-            step = env.step(np.ascontiguousarray(self.act(env.states)))
-            total += step.objectives
-        return total
 
 
 REFERENCE = [

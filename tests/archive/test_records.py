@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from maple_evo.archive.records import Architecture, Member, Policy, Scores, Team
+from maple_evo.archive.policy import Architecture, Policy
+from maple_evo.archive.records import Member, Scores, Team
 
 
 def test_a_policys_id_covers_its_shape_and_every_weight():
@@ -33,9 +34,9 @@ def test_ids_tell_agents_preferences_and_seat_orders_apart():
 
 def test_scores_pool_episodes():
     def scores(*values):
-        return Scores(
-            np.arange(len(values)), np.array(values, float)[:, None], np.ones(len(values))
-        )
+        own = Scores.blank(np.arange(len(values)), seats=1, objectives=1)
+        own.returns[:, 0] = values
+        return own
 
     pooled = Scores.pooled([scores(1), scores(2, 6)])
     assert pooled.mean == 3

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
-from pettingzoo.test import parallel_api_test
 
-import maple_evo
 from maple_evo.envs.native import NativeEnv
+from maple_evo.envs.scripted import play_script
 from maple_evo.envs.tasks import assurance
 from maple_evo.envs.tasks.assurance_script import REFERENCE, Script
 from maple_evo.operators.indicators import hypervolume
@@ -42,7 +41,7 @@ def test_every_step_follows_the_rules():
                     if near.sum() >= needed:
                         shares[near, objective] += pay / near.sum()
             np.testing.assert_allclose(step.guide[world], shares, rtol=1e-6)
-            np.testing.assert_allclose(step.objectives[world], shares.sum(axis=0))
+            np.testing.assert_allclose(step.objectives[world], shares.sum(axis=0), rtol=1e-6)
             paid += shares.sum(axis=0)
 
             for seat, own in enumerate(agents):
@@ -67,16 +66,15 @@ def test_starting_places_are_uniform_and_independent():
     ("pairs", "expected"), [(0, (3.5, 29.8)), (1, (31.0, 19.5)), (2, (45.3, 3.3))]
 )
 def test_scripted_teams_earn_the_published_returns(pairs, expected):
-    mean = Script(pairs).returns(np.arange(3000)).mean(axis=0)
+    mean = play_script(assurance.task(), Script(pairs), np.arange(3000)).returns.mean(axis=0)
     np.testing.assert_allclose(mean, expected, rtol=0.015, atol=0.25)
 
 
 def test_the_scripted_reference_has_hypervolume_922():
-    returns = np.array([script.returns(np.arange(500)).mean(axis=0) for script in REFERENCE])
+    returns = np.array(
+        [
+            play_script(assurance.task(), script, np.arange(500)).returns.mean(axis=0)
+            for script in REFERENCE
+        ]
+    )
     assert hypervolume(returns, np.zeros(2)) == pytest.approx(922, rel=0.025)
-
-
-def test_make_env_is_a_pettingzoo_environment():
-    env = maple_evo.make_env("assurance")
-    assert env.possible_agents == ["agent_0", "agent_1", "agent_2", "agent_3"]
-    parallel_api_test(env, num_cycles=60)

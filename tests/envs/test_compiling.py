@@ -7,7 +7,7 @@ import part
 from maple_evo.envs.compiling import compiled
 def kernel():
     return part.value()
-kernel = compiled(kernel, part)
+kernel = compiled(kernel)
 print(kernel(), sum(kernel.stats.cache_hits.values()))
 """
 PART = "from numba.extending import register_jitable\n@register_jitable\ndef value(): return {}\n"

@@ -4,21 +4,19 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from maple_evo.operators.assembly import intact, mixed, substituted, varied
+from maple_evo.operators.assembly import mixed, substituted, varied
 
 seatings = st.lists(st.integers(0, 1), min_size=1, max_size=6)
-ANCHORS = [[(role, k) for k in range(3)] for role in range(2)]
 POOLS = [[(role, k) for k in range(6)] for role in range(2)]
 
 
-@given(seatings)
-def test_intact_teams_keep_to_one_preference(roles):
-    assert intact(ANCHORS, roles) == [tuple((role, k) for role in roles) for k in range(3)]
+def intact(roles):
+    return [tuple((role, k) for role in roles) for k in range(3)]
 
 
 @given(seatings, st.integers(0, 99))
 def test_a_mix_seats_two_preferences(roles, seed):
-    for lineup in mixed(intact(ANCHORS, roles), 5, np.random.default_rng(seed)):
+    for lineup in mixed(intact(roles), 5, np.random.default_rng(seed)):
         assert [role for role, _ in lineup] == roles
         assert len({k for _, k in lineup}) == min(2, len(roles))
 
@@ -26,7 +24,7 @@ def test_a_mix_seats_two_preferences(roles, seed):
 @given(seatings, st.integers(0, 99))
 def test_children_fit_their_seats_and_follow_from_the_seed_alone(roles, seed):
     def children():
-        return varied(intact(ANCHORS, roles), POOLS, roles, 8, np.random.default_rng(seed))
+        return varied(intact(roles), POOLS, roles, 8, np.random.default_rng(seed))
 
     random.seed(1)
     before, first = random.getstate(), children()

@@ -1,0 +1,77 @@
+"""The contract that every native task keeps."""
+
+import importlib
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from pettingzoo.test import parallel_api_test
+
+import maple_evo
+from maple_evo.archive.records import Member, Team
+from maple_evo.config.loading import load_config
+from maple_evo.envs.registry import TASKS, native_env
+from maple_evo.envs.scripted import play_script
+from maple_evo.envs.settings import EnvSettings
+from maple_evo.operators.survival import non_dominated
+from maple_evo.rl_inner.forward import Exploration
+from maple_evo.rl_inner.pcma import PcmaSettings
+from maple_evo.rl_inner.rollout import Match, play
+from maple_evo.rl_inner.trajectories import flatten
+
+from harness import ROOT, random_policy
+
+every_task = pytest.mark.parametrize("name", TASKS)
+
+
+def scripted(name, episodes):
+    task = native_env(EnvSettings(name=name)).task
+    scripts = importlib.import_module(f"maple_evo.envs.tasks.{name}_script").REFERENCE
+    return task, [play_script(task, script, np.arange(episodes)) for script in scripts]
+
+
+@every_task
+def test_it_is_a_pettingzoo_environment_with_a_config_and_a_page(name):
+    parallel_api_test(maple_evo.make_env(name), num_cycles=210)
+    assert load_config(ROOT / f"runs/{name}.yaml")[0].env.name == name
+    assert (ROOT / f"docs/{name}.md").exists()
+
+
+@every_task
+@pytest.mark.parametrize(
+    "how", [Exploration(), Exploration(0.5, sample=True)], ids=["rule", "exploring"]
+)
+def test_fused_and_stepped_rollouts_are_identical(name, how):
+    env = native_env(EnvSettings(name=name))
+    shape, d = PcmaSettings().architecture(env.spec, 0), len(env.spec.objectives)
+    rng, seats = np.random.default_rng(0), range(len(env.spec.seats) - 1)
+    planned = random_policy(rng=rng, **dict(shape))
+    plain = random_policy(shape.sizes, rng, discrete=shape.discrete)
+    team = Team((Member(plain.id), *(Member(planned.id, 0, n, (1 / d,) * d) for n in seats)))
+    stepped = SimpleNamespace(spec=env.spec, capacity=5, reset=env.reset, step=env.step)
+    policies = {plain.id: plain, planned.id: planned}
+    ours, theirs = (
+        play(e, [Match(team, np.arange(37), how)], policies, True) for e in (env, stepped)
+    )
+    (scores,) = ours.scores
+    assert scores.returns.any()
+    np.testing.assert_equal(scores.columns(), theirs.scores[0].columns())
+    np.testing.assert_equal(flatten(ours.tapes), flatten(theirs.tapes))
+    np.testing.assert_allclose(
+        scores.agent_returns.sum(axis=1), scores.returns, rtol=1e-4, atol=1e-4
+    )
+    np.testing.assert_allclose(
+        scores.agent_preferences.sum(axis=2) - [0, *[1] * len(seats)], 0, atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("name", sorted(TASKS.keys() - {"assurance"}))
+def test_scripted_teams_solve_it_and_its_objectives_conflict(name):
+    task, totals = scripted(name, 400)
+    returns = np.array([own.returns.mean(axis=0) for own in totals])
+    front = returns[non_dominated(returns)]
+    assert len(front) >= 3
+    assert len(set(returns.argmax(axis=0))) == returns.shape[1]
+    assert (front > task.spec.reference_point).all()
+    best = max(totals, key=lambda own: own.task.mean())
+    assert best.success.mean() > 0.95 if task.spec.has_success else best.task.mean() == 0
