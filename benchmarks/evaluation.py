@@ -19,7 +19,8 @@ import torch
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from maple_evo.archive.records import Architecture, Member, Policy, Team
+from maple_evo.archive.policy import Architecture, Policy
+from maple_evo.archive.records import Member, Team
 from maple_evo.envs.native import NativeEnv
 from maple_evo.envs.tasks import assurance
 from maple_evo.rl_inner.rollout import Match, play
@@ -50,10 +51,9 @@ def baddbmm(policies: list[Policy], episodes: int) -> Callable[[], NDArray[np.fl
     """All networks as one stack, stacked beforehand, on the same compiled task."""
     env, teams = NativeEnv(assurance.task()), len(policies) // SEATS
     mean, scale = torch.tensor(np.stack([p.normaliser for p in policies])).split(1, dim=1)
-    stacked = [
-        torch.tensor(np.stack(own)) for own in zip(*(p.layers() for p in policies), strict=True)
-    ]
-    layers = [(layer[:, :-1].contiguous(), layer[:, -1:].contiguous()) for layer in stacked]
+    parts = [policy.parts() for policy in policies]
+    _, *stacked = (torch.tensor(np.stack([own[name] for own in parts])) for name in parts[0])
+    layers = list(zip(stacked[::2], stacked[1::2], strict=True))
 
     @torch.inference_mode()
     def evaluate() -> NDArray[np.float64]:

@@ -1,158 +1,199 @@
-"""The one action rule: policies packed for the tiled kernel, and their forward pass."""
+"""The one action rule: a packed team's forward pass, deterministic or exploring."""
 
-import functools
-from collections.abc import Sequence
+import math
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from maple_evo.archive.records import Policy
 from maple_evo.envs import stream
 from maple_evo.envs.compiling import compiled
-from maple_evo.rl_inner import tile
-from maple_evo.rl_inner.tile import (
-    LANES,
-    NARROW_ROWS,
-    WIDE_ROWS,
-    WIDE_VECTORS,
-    narrow_tile,
-    wide_tile,
+from maple_evo.envs.spec import EnvSpec
+from maple_evo.rl_inner import packing, tile
+from maple_evo.rl_inner.packing import (
+    ACTOR,
+    AT,
+    DISCRETE,
+    END,
+    FIRST,
+    INPUTS,
+    OUTPUTS,
+    PLANNING,
+    RANDOM,
+    SAME,
+    SOURCE,
+    SQUASH,
+    TARGET,
+    UNPLANNED,
+    WORLDS,
+    Bank,
+    Floats,
 )
+from maple_evo.rl_inner.tile import LINEAR, TANH, padded, product
 
-Floats = NDArray[np.float32]
-WORLDS = 32  # rows in one pass; a multiple of both tiles' rows
-
-
-class Bank(NamedTuple):
-    """Policies side by side, each row of each layer padded to whole vectors."""
-
-    weights: Floats
-    starts: NDArray[np.int64]  # [policies], into `weights`
-    depths: NDArray[np.int64]  # [policies], the number of layers
-    sizes: NDArray[np.int64]  # [policies, layers + 1]
-    scratch: Floats  # [2, WORLDS * pitch], activations
+ZERO, ONE = np.float32(0), np.float32(1)
 
 
-@register_jitable
-def _padded(size: Any) -> Any:
-    return (size + LANES - 1) // LANES * LANES
+@dataclass(frozen=True)
+class Exploration:
+    """How a team departs from its deterministic rule. By default it does not.
 
-
-@functools.lru_cache(maxsize=256)
-def _layout(shapes: tuple[tuple[int, ...], ...]) -> tuple[Any, Any, Any, int]:
-    """-> a bank's starts (and end), depths and sizes, and the length of its scratch."""
-    depths = np.array([len(shape) - 1 for shape in shapes])
-    sizes = np.zeros((len(shapes), depths.max() + 1), np.int64)
-    for row, shape in zip(sizes, shapes, strict=True):
-        row[: len(shape)] = shape
-    lengths = 2 * _padded(sizes[:, 0]) + ((sizes[:, :-1] + 1) * _padded(sizes[:, 1:])).sum(axis=1)
-    return np.cumsum([0, *lengths]), depths, sizes, 2 * WORLDS * _padded(int(sizes.max()))
-
-
-def pack(policies: Sequence[Policy]) -> Bank:
-    starts, depths, sizes, scratch = _layout(tuple(p.architecture.sizes for p in policies))
-    memory = np.zeros(starts[-1] + scratch + LANES, np.float32)
-    memory = memory[-memory.ctypes.data % 64 // 4 :]  # a vector across cache lines costs two loads
-    for index, policy in enumerate(policies):
-        _pad_rows(policy.weights, memory[starts[index] :], sizes[index], depths[index])
-    return Bank(memory, starts, depths, sizes, memory[starts[-1] :][:scratch].reshape(2, -1))
-
-
-def _pad_rows(source: Floats, target: Floats, sizes: Any, depth: int) -> None:
-    read = written = 0
-    for layer in range(depth + 1):  # the normaliser's two rows come first
-        for _ in range(sizes[layer - 1] + 1 if layer else 2):
-            row, padded_row = source[read:], target[written:]
-            for column in range(sizes[layer]):
-                padded_row[column] = row[column]
-            read, written = read + sizes[layer], written + _padded(sizes[layer])
-
-
-@register_jitable
-def _dense(x: Floats, layer: Floats, y: Floats, rows: int, inputs: int, stride: int) -> None:
-    pitch = len(x) // WORLDS
-    wide = WIDE_VECTORS * LANES
-    wide_end = stride // wide * wide
-    for column in range(0, wide_end, wide):
-        for row in range(0, rows * pitch, WIDE_ROWS * pitch):
-            wide_tile(x[row:], layer[column:], y[row + column :], inputs, stride, pitch)
-    for column in range(wide_end, stride, LANES):
-        for row in range(0, rows * pitch, NARROW_ROWS * pitch):
-            narrow_tile(x[row:], layer[column:], y[row + column :], inputs, stride, pitch)
-
-
-@register_jitable
-def act(
-    bank: Bank, policy: int, seat: int, observations: Floats, actions: Floats,
-    noise: float, streams: Any,
-) -> None:  # fmt: skip
-    """Fill one seat's actions in up to WORLDS worlds.
-
-    observations, actions: [worlds, seats, width]; streams: [worlds, seats, 1], for the noise.
+    `noise` broadcasts to [seats, action_width]. It is the standard deviation of Gaussian noise on
+    a continuous action, or the chance that a discrete action is a random legal one.
+    `sample` broadcasts to [seats]: draw discrete actions from their softmax, and preferences from
+    their Dirichlet, where the rule takes the likeliest action and the mean preference.
     """
-    worlds, sizes = len(observations), bank.sizes[policy]
-    x, y = bank.scratch[0], bank.scratch[1]
-    pitch = len(x) // WORLDS
-    mean = bank.weights[bank.starts[policy] :]
-    scale = mean[_padded(sizes[0]) :]
-    for world in range(worlds):
-        seen, row = observations[world, seat], x[world * pitch :]
-        for i in range(sizes[0]):
-            row[i] = (seen[i] - mean[i]) * scale[i]
 
-    layer = scale[_padded(sizes[0]) :]
-    for depth in range(bank.depths[policy]):
-        inputs, stride = sizes[depth], _padded(sizes[depth + 1])
-        _dense(x, layer, y, worlds, inputs, stride)
-        x, y, layer = y, x, layer[(inputs + 1) * stride :]
-
-    for world in range(worlds):
-        action, row = actions[world, seat], x[world * pitch :]
-        for i in range(sizes[bank.depths[policy]]):
-            value = row[i]
-            if noise > 0:
-                value += np.float32(noise) * stream.normal(streams[world, seat])
-            action[i] = min(max(value, np.float32(-1)), np.float32(1))
+    noise: Any = 0.0
+    sample: Any = False
 
 
-@register_jitable
-def start_noise(streams: Any, seeds: Any) -> None:
-    """Give each seat of each world a stream that no world's own stream shares."""
+class Choices(NamedTuple):
+    """What `decide` writes, and what it needs besides the observations."""
+
+    actions: Floats  # [worlds, seats, action_width]
+    drawn: Floats  # the actions before clipping
+    preferences: Floats  # [worlds, seats, objectives], as the actors got them
+    proposed: Floats  # the same, as each planner gave them
+    streams: NDArray[np.uint64]  # [worlds, seats, 1]
+    noise: Floats  # [seats, action_width]
+    sample: NDArray[np.bool_]  # [seats]
+
+    @classmethod
+    def blank(cls, spec: EnvSpec, seeds: NDArray[np.int64], how: Exploration) -> "Choices":
+        worlds, seats = len(seeds), len(spec.seats)
+        actions = np.zeros((2, worlds, seats, spec.action_width), np.float32)
+        preferences = np.zeros((2, worlds, seats, len(spec.objectives)), np.float32)
+        streams = np.zeros((worlds, seats, 1), np.uint64)
+        _start_streams(streams, seeds)
+        noise = np.full((seats, spec.action_width), how.noise, np.float32)
+        sample = np.full(seats, how.sample, np.bool_)
+        return cls(actions[0], actions[1], preferences[0], preferences[1], streams, noise, sample)
+
+
+def _start_streams(streams: Any, seeds: Any) -> None:
+    """Each seat of each world gets a stream that no world's own stream shares."""
     for world in range(len(seeds)):
         for seat in range(streams.shape[1]):
             stream.start(streams[world, seat], (seat + 1) << 32 | seeds[world])
 
 
-def _act_all(
-    weights: Floats, starts: Any, depths: Any, sizes: Any, scratch: Floats, lineup: Any,
-    observations: Floats, actions: Floats, noise: float, streams: Any,
-) -> None:  # fmt: skip
-    bank = Bank(weights, starts, depths, sizes, scratch)
-    for seat in range(len(lineup)):
-        act(bank, lineup[seat], seat, observations, actions, noise, streams)
+@register_jitable
+def _run(bank: Bank, first: int, start: int, end: int, seat: int, observations: Floats) -> int:
+    """Normalise by layer `first`, and run layers `start` to `end`. -> the output's column"""
+    worlds, pitch = len(observations), len(bank.scratch) // WORLDS
+    size, mean = bank.layers[first, OUTPUTS], bank.weights[bank.layers[first, AT] :]
+    scale = mean[padded(size) :]
+    for world in range(worlds):
+        seen, row = observations[world, seat], bank.scratch[world * pitch :]
+        for i in range(size):
+            row[i] = (seen[i] - mean[i]) * scale[i]
+
+    for index in range(start, end):
+        layer = bank.layers[index]
+        x, y = bank.scratch[layer[SOURCE] :], bank.scratch[layer[TARGET] :]
+        weights, stride = bank.weights[layer[AT] :], padded(layer[OUTPUTS])
+        arrays = (x, weights, weights[layer[INPUTS] * stride :], y, y)
+        finish = TANH if layer[SQUASH] else LINEAR
+        product(arrays, (pitch, 1, stride, 0, pitch), worlds, layer[INPUTS], stride, finish)
+    return bank.layers[end - 1, TARGET]
 
 
-def _start_all(streams: Any, seeds: Any) -> None:
-    start_noise(streams, seeds)
+@register_jitable
+def _plan(bank: Bank, seat: int, observations: Floats, out: Choices) -> None:
+    """p ~ Dirichlet(α), or its mean, with α = 1 + softplus(planner), or 1 for `random`."""
+    program, pitch = bank.programs[seat], len(bank.scratch) // WORLDS
+    output = _run(bank, program[FIRST], program[FIRST] + 1, program[ACTOR], seat, observations)
+    for world in range(len(observations)):
+        proposed, total = out.proposed[world, seat], ZERO
+        for i in range(len(proposed)):
+            alpha, z = ONE, bank.scratch[world * pitch + output + i]
+            if program[PLANNING] != RANDOM:
+                alpha += max(z, ZERO) + math.log1p(math.exp(-abs(z)))
+            proposed[i] = (
+                stream.gamma(out.streams[world, seat], alpha) if out.sample[seat] else alpha
+            )
+            total += proposed[i]
+        for i in range(len(proposed)):
+            proposed[i] /= total
+            out.preferences[world, seat, i] = proposed[i]
 
 
-_pad_rows = compiled(_pad_rows, tile)
-_act_all, _start_all = compiled(_act_all, tile, stream), compiled(_start_all, stream)
+@register_jitable
+def _agree(bank: Bank, alive: Any, out: Choices) -> None:
+    """Living members with `planner: same` all take the mean of their preferences."""
+    for world in range(len(alive)):
+        for i in range(out.proposed.shape[2]):
+            total = count = ZERO
+            for seat in range(len(bank.programs)):
+                if bank.programs[seat, PLANNING] == SAME and alive[world, seat]:
+                    total, count = total + out.proposed[world, seat, i], count + ONE
+            for seat in range(len(bank.programs)):
+                if bank.programs[seat, PLANNING] == SAME and alive[world, seat]:
+                    out.preferences[world, seat, i] = total / count
 
 
-class Actor:
-    """One team acting from Python, in as many worlds as there are seeds (at most WORLDS)."""
+@register_jitable
+def _choose(logits: Floats, mask: Any, noise: np.float32, sample: bool, luck: Any) -> int:
+    """The best legal logit. With Gumbel noise added, that is a draw from their softmax."""
+    at_random = noise > 0 and stream.uniform(luck, 0.0, 1.0) < noise
+    best, highest = -1, ZERO
+    for action in range(len(logits)):
+        if mask[action]:
+            value = ZERO if at_random else logits[action]
+            if at_random or sample:
+                value -= math.log(-math.log(stream.uniform(luck, 0.0, 1.0)))
+            if best < 0 or value > highest:
+                best, highest = action, value
+    return max(best, 0)
 
-    def __init__(self, bank: Bank, lineup: Any, seeds: Any, noise: float = 0.0) -> None:
-        self._bank, self._lineup, self._noise = bank, lineup, float(noise)
-        self._width = int(bank.sizes[lineup, bank.depths[lineup]].max())
-        self._streams = np.zeros((len(seeds), len(lineup), 1), np.uint64)
-        _start_all(self._streams, seeds)
 
-    def __call__(self, observations: Floats) -> Floats:
-        """observations: [worlds, seats, width] -> actions [worlds, seats, width] in [-1, 1]."""
-        actions = np.zeros((*self._streams.shape[:2], self._width), np.float32)
-        _act_all(*self._bank, self._lineup, observations, actions, self._noise, self._streams)
-        return actions
+@register_jitable
+def _act(bank: Bank, seat: int, observations: Floats, masks: Any, out: Choices) -> None:
+    program, pitch = bank.programs[seat], len(bank.scratch) // WORLDS
+    if program[PLANNING] != UNPLANNED:
+        at = bank.layers[program[ACTOR] + 1, SOURCE]
+        for world in range(len(observations)):
+            for i in range(out.preferences.shape[2]):
+                bank.scratch[world * pitch + at + i] = out.preferences[world, seat, i]
+    output = _run(bank, program[FIRST], program[ACTOR], program[END], seat, observations)
+    size, noise = bank.layers[program[END] - 1, OUTPUTS], out.noise[seat]
+    for world in range(len(observations)):
+        row, luck = bank.scratch[world * pitch + output :], out.streams[world, seat]
+        action, drawn = out.actions[world, seat], out.drawn[world, seat]
+        if program[DISCRETE]:
+            chosen = _choose(row[:size], masks[world, seat], noise[0], out.sample[seat], luck)
+            for i in range(size):
+                action[i] = drawn[i] = i == chosen
+        else:
+            for i in range(size):
+                drawn[i] = row[i] + noise[i] * stream.normal(luck) if noise[i] > 0 else row[i]
+                action[i] = min(max(drawn[i], -ONE), ONE)
+
+
+@register_jitable
+def decide(bank: Bank, observations: Floats, masks: Any, alive: Any, out: Choices) -> None:
+    """Every seat's action in up to WORLDS worlds. The arguments are as in a Step."""
+    agreeing = False
+    for seat in range(len(bank.programs)):
+        if bank.programs[seat, PLANNING] != UNPLANNED:
+            _plan(bank, seat, observations, out)
+            agreeing |= bank.programs[seat, PLANNING] == SAME
+    if agreeing:
+        _agree(bank, alive, out)
+    for seat in range(len(bank.programs)):
+        _act(bank, seat, observations, masks, out)
+
+
+def _decide(bank: Any, observations: Floats, masks: Any, alive: Any, out: Any) -> None:
+    decide(Bank(*bank), observations, masks, alive, Choices(*out))
+
+
+_start_streams, _decide = compiled(_start_streams), compiled(_decide, packing, tile)
+
+
+def decide_now(bank: Bank, observations: Floats, masks: Any, alive: Any, out: Choices) -> None:
+    """`decide`, called from Python. numba takes plain tuples far faster than named ones."""
+    _decide(tuple(bank), observations, masks, alive, tuple(out))

@@ -5,89 +5,97 @@ from typing import Any
 
 import numpy as np
 from numba.extending import register_jitable
-from numpy.typing import NDArray
 
+from maple_evo.archive.records import Scores
 from maple_evo.envs import stream
 from maple_evo.envs.compiling import compiled
-from maple_evo.envs.contract import Step
 from maple_evo.envs.native import Task
-from maple_evo.rl_inner import forward, tile
+from maple_evo.rl_inner import packing, tile
 from maple_evo.rl_inner.experience import Tape
-from maple_evo.rl_inner.forward import Bank, Floats, act, start_noise
+from maple_evo.rl_inner.forward import Choices, decide
+from maple_evo.rl_inner.packing import Bank
 
 
-def play_fused(
-    task: Task, bank: Bank, lineup: Any, seeds: NDArray[np.int64], noise: float, record: bool
-) -> tuple[NDArray[np.float64], NDArray[np.int64], list[Tape]]:
-    """One team, up to WORLDS episodes -> returns [episodes, objectives], steps [episodes], tape."""
-    spec, worlds = task.spec, len(seeds)
+def play_fused(task: Task, bank: Bank, choices: Choices, sums: Scores, record: bool) -> Tape:
+    """Play one episode per seed of `sums`, up to WORLDS, and add to it. -> the tape, if recorded"""
+    spec, worlds, seats = task.spec, sums.episodes, len(task.spec.seats)
     assert spec.horizon is not None
-    step = Step.blank(spec, worlds)
-    steps = np.zeros(worlds, np.int64)
     tape = Tape.blank(spec, worlds if record else 0, spec.horizon)
     buffers = (
         np.zeros((worlds, task.state_size), np.float32),
         np.zeros((worlds, 1), np.uint64),
-        np.zeros((worlds, len(lineup), 1), np.uint64),
-        np.ones(worlds, np.bool_),
-        step.observations,
-        np.zeros((worlds, len(lineup), spec.action_width), np.float32),
-        np.zeros(len(spec.objectives), np.float32),
-        step.guide[0],
+        np.zeros((worlds, seats, spec.observation_width), np.float32),
+        np.ones((worlds, seats, spec.action_width), np.bool_),
+        np.ones((worlds, seats), np.bool_),
+        np.zeros((seats, len(spec.objectives)), np.float32),
     )
     kernel = _kernel(task.reset, task.observe, task.step)
-    kernel(tuple(bank), lineup, seeds, noise, buffers, tuple(tape), step.objectives, steps)
-    return step.objectives, steps, [tape] if record else []
+    kernel(tuple(bank), tuple(choices), buffers, tuple(tape), tuple(sums.columns().values()))
+    return tape
 
 
 @functools.cache
 def _kernel(reset: Any, observe: Any, step: Any) -> Any:
-    def episodes(
-        packed: Any, lineup: Any, seeds: Any, noise: float, buffers: Any, reels: Any,
-        returns: Any, steps: Any,
-    ) -> None:  # fmt: skip
-        bank, tape = Bank(*packed), Tape(*reels)
-        states, streams, noise_streams, running, observations, actions, objectives, guide = buffers
+    def episodes(packed: Any, choices: Any, buffers: Any, reels: Any, sums: Any) -> None:
+        bank, out, tape = Bank(*packed), Choices(*choices), Tape(*reels)
+        states, streams, observations, masks, alive, guide = buffers
+        seeds, returns, steps, task, success, agent_returns, agent_preferences = sums
         record, horizon = len(tape.acted) > 0, tape.acted.shape[1]
-        start_noise(noise_streams, seeds)
         for world in range(len(seeds)):
             stream.start(streams[world], seeds[world])
             reset(states[world], streams[world])
-            observe(states[world], observations[world])
+            observe(states[world], observations[world], masks[world])
             if record:
                 _copy(observations[world], tape.observations[world, 0])
+                _copy(masks[world], tape.masks[world, 0])
 
         left = len(seeds)
         for time in range(horizon):
-            for seat in range(len(lineup)):
-                act(bank, lineup[seat], seat, observations, actions, noise, noise_streams)
+            decide(bank, observations, masks, alive, out)
             for world in range(len(seeds)):
-                if not running[world]:
+                if not alive[world, 0]:
                     continue
-                objectives[:] = 0
                 guide[:] = 0
-                ended = step(states[world], streams[world], actions[world], objectives, guide)
-                observe(states[world], observations[world])
-                for objective in range(len(objectives)):
-                    returns[world, objective] += objectives[objective]
+                paid, achieved, ended = step(
+                    states[world], streams[world], out.actions[world], guide
+                )
+                observe(states[world], observations[world], masks[world])
                 steps[world] += 1
+                task[world] += paid
+                success[world] |= achieved
+                for i in range(guide.shape[1]):
+                    team = 0.0
+                    for seat in range(guide.shape[0]):
+                        team += guide[seat, i]
+                        agent_returns[world, seat, i] += guide[seat, i]
+                        agent_preferences[world, seat, i] += out.preferences[world, seat, i]
+                    returns[world, i] += team
+                    if record:
+                        tape.objectives[world, time, i] = team
                 if record:
                     _copy(observations[world], tape.observations[world, time + 1])
-                    _copy(actions[world], tape.actions[world, time])
-                    _copy(guide, tape.rewards[world, time])
+                    _copy(masks[world], tape.masks[world, time + 1])
+                    _copy(out.drawn[world], tape.actions[world, time])
+                    _copy(out.preferences[world], tape.preferences[world, time])
+                    _copy(out.proposed[world], tape.proposed[world, time])
+                    _copy(guide, tape.guide[world, time])
+                    tape.task[world, time] = paid
                     tape.acted[world, time, :] = True
                     tape.terminated[world, time, :] = ended
-                if ended:
-                    running[world] = False
+                if ended or time == horizon - 1:
+                    for seat in range(guide.shape[0]):
+                        for i in range(guide.shape[1]):
+                            agent_preferences[world, seat, i] /= np.float32(steps[world])
+                    alive[world, :] = False
                     left -= 1
             if left == 0:
                 break
 
-    return compiled(episodes, reset, observe, step, stream, forward, tile, Tape)
+    return compiled(episodes, reset, observe, step, packing, tile, Tape)
 
 
 @register_jitable
-def _copy(source: Floats, target: Floats) -> None:
+def _copy(source: Any, target: Any) -> None:
     for row in range(source.shape[0]):
         for column in range(source.shape[1]):
             target[row, column] = source[row, column]

@@ -1,18 +1,21 @@
 """The learner contract. A learner trains a block of anchors, and knows nothing of the method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from maple_evo.archive.records import Architecture, Member, Policy
+from maple_evo.archive.policy import Architecture, Policy
+from maple_evo.archive.records import Member, Team
 from maple_evo.envs.contract import BatchedEnv
 from maple_evo.envs.settings import Settings
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner.experience import Experience
+
+TRAINING_SEEDS = 2**29  # a learner's own episodes take seeds below this, where no other use does
 
 
 class DeviceError(ValueError):
@@ -24,7 +27,7 @@ class Block:
     """Anchors of one role that are trained as one stack."""
 
     role: int
-    preferences: NDArray[np.float64]  # [anchors, objectives]
+    preferences: NDArray[np.float64]  # [anchors, objectives], to begin with
     seed: int
 
 
@@ -32,9 +35,12 @@ class Block:
 class Lesson:
     """What a block is given for one generation."""
 
-    experience: Experience  # its role's, from every team that explored
+    preferences: NDArray[np.float64]  # [anchors, objectives]; a method may move them
     scale: NDArray[np.float64]  # [objectives]; divide rewards by this before weighting them
     seed: int
+    experience: Experience | None = None  # its role's, for an off-policy learner
+    teams: Sequence[Team] = ()  # each anchor's intact team, for its partners of other roles
+    partners: Mapping[str, Policy] = field(default_factory=dict)  # their policies
     replacements: Mapping[int, Policy] = field(default_factory=dict)  # by place in the block
 
 
@@ -42,9 +48,10 @@ class Lesson:
 class Anchors:
     """A block's anchors as they stand."""
 
-    members: list[Member]
-    policies: list[Policy]  # one per member
+    policies: list[Policy]
+    members: list[tuple[Member, ...]]  # per anchor, who takes each seat of the role
     metrics: dict[str, float] = field(default_factory=dict)
+    env_steps: int = 0  # those that the learner took itself in this lesson
 
 
 class Learner(Protocol):
@@ -59,16 +66,22 @@ class Learner(Protocol):
 
 
 class LearnerSettings(Settings, ABC):
-    """A learner's entry point. Importing it must not import torch; `build` may."""
+    """A learner's entry point. Importing it must not import torch; `learner` may."""
+
+    off_policy: ClassVar[bool] = False  # learns from the method's episodes, and plays none itself
 
     name: str
+
+    def fitted(self, spec: EnvSpec) -> Self:
+        """With the defaults that depend on the environment filled in."""
+        return self
 
     @abstractmethod
     def architecture(self, spec: EnvSpec, role: int) -> Architecture: ...
 
-    @abstractmethod
-    def memory(self, spec: EnvSpec, block: Block) -> int:
+    def footprint(self, spec: EnvSpec, block: Block) -> int:
         """Roughly the bytes that a block needs."""
+        return 4 * len(block.preferences) * self.architecture(spec, block.role).size
 
     @abstractmethod
-    def build(self, env: BatchedEnv, block: Block, device: str) -> Learner: ...
+    def learner(self, env: BatchedEnv, block: Block, device: str) -> Learner: ...

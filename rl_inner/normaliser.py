@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from maple_evo.archive.records import Policy
+from maple_evo.archive.policy import Policy
 
 
 class Normaliser:
@@ -34,10 +34,16 @@ class Normaliser:
         """Parameters that act under these statistics as `policy` does under its own."""
         mean, scale = self.terms().astype(np.float64)
         own_mean, own_scale = policy.normaliser
-        first, *rest = policy.layers()
-        weight = first[:-1] * (own_scale / scale)[:, None]
-        bias = first[-1] + (((mean - own_mean) * own_scale)[:, None] * first[:-1]).sum(axis=0)
-        return np.concatenate([part.ravel() for part in (weight, bias, *rest)], dtype=np.float32)
+        parts = {name: part.astype(np.float64) for name, part in policy.parts().items()}
+        for reader in ("actor.0", "planner.0"):
+            if f"{reader}.weight" in parts:
+                weight = parts[f"{reader}.weight"][: len(mean)]
+                parts[f"{reader}.bias"] += (((mean - own_mean) * own_scale)[:, None] * weight).sum(
+                    0
+                )
+                weight *= (own_scale / scale)[:, None]
+        del parts["normaliser"]
+        return np.concatenate([part.ravel() for part in parts.values()], dtype=np.float32)
 
     def state(self) -> dict[str, Any]:
         return {"count": self._count, "mean": self._mean.copy(), "squares": self._squares.copy()}

@@ -27,6 +27,8 @@ def n_step(experience: Experience, steps: int, gamma: float) -> Columns:
         "rewards": rewards.astype(np.float32),
         "discounts": discount.astype(np.float32)[:, None],
         "next_observations": experience.next_observations[end],
+        "masks": experience.masks.astype(np.float32),
+        "next_masks": experience.next_masks[end].astype(np.float32),
     }
 
 

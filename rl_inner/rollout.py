@@ -2,17 +2,19 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from maple_evo.archive.records import Architecture, Policy, Scores, Team
+from maple_evo.archive.policy import Architecture, Policy
+from maple_evo.archive.records import Member, Scores, Team
 from maple_evo.envs.contract import BatchedEnv, Step
 from maple_evo.envs.native import NativeEnv
-from maple_evo.rl_inner.experience import Experience
-from maple_evo.rl_inner.forward import WORLDS, Actor, pack
+from maple_evo.rl_inner.experience import Tape
+from maple_evo.rl_inner.forward import Choices, Exploration, decide_now
 from maple_evo.rl_inner.fused import play_fused
+from maple_evo.rl_inner.packing import WORLDS, pack
 from maple_evo.rl_inner.stepped import play_stepped
 
 
@@ -22,54 +24,46 @@ class Match:
 
     team: Team
     seeds: NDArray[np.int64]  # [episodes], each below 2**32
+    exploration: Exploration = field(default_factory=Exploration)
 
 
 @dataclass(frozen=True)
 class Played:
     scores: list[Scores]  # one per match
-    experience: list[Experience]  # one per role, if recorded
+    tapes: list[Tape]  # all episodes in order, if recorded
 
 
 def play(
-    env: BatchedEnv,
-    matches: Sequence[Match],
-    policies: Mapping[str, Policy],
-    noise: float = 0.0,
-    record: bool = False,
+    env: BatchedEnv, matches: Sequence[Match], policies: Mapping[str, Policy], record: bool = False
 ) -> Played:
-    """An episode depends on its team, its seed and the noise, and on nothing else in the call."""
+    """An episode depends on its team, seed and exploration, and on nothing else in the call."""
     if isinstance(env, NativeEnv):
         play_batch = functools.partial(play_fused, env.task)
     else:
         play_batch = functools.partial(play_stepped, env)
-
-    size = min(WORLDS, env.capacity)
+    spec, size = env.spec, min(WORLDS, env.capacity)
     scores, tapes = [], []
     for match in matches:
-        index: dict[str, int] = {}
-        lineup = np.array([index.setdefault(m.policy, len(index)) for m in match.team.members])
-        bank = pack([policies[policy] for policy in index])
-        parts = []
+        bank, parts = pack(match.team.members, policies), []
         for first in range(0, len(match.seeds), size):
             seeds = np.array(match.seeds[first : first + size], np.int64)
-            returns, steps, tape = play_batch(bank, lineup, seeds, float(noise), record)
-            parts.append(Scores(seeds, returns, steps))
-            tapes += tape
+            parts.append(Scores.blank(seeds, len(spec.seats), len(spec.objectives)))
+            tape = play_batch(
+                bank, Choices.blank(spec, seeds, match.exploration), parts[-1], record
+            )
+            tapes += [tape] if record else []
         scores.append(Scores.pooled(parts))
-    roles = range(len(env.spec.roles) if record else 0)
-    experience = [
-        Experience.joined([t.experience(env.spec, role) for t in tapes]) for role in roles
-    ]
-    return Played(scores, experience)
+    return Played(scores, tapes)
 
 
 def compile_for(env: BatchedEnv) -> None:
     """Fill the disk cache with every kernel that `play` needs, so that other ranks only load."""
-    spec = env.spec
+    spec, seeds = env.spec, np.zeros(1, np.int64)
     shapes = [Architecture(sizes=(r.observation_size, r.actions.size)) for r in spec.roles]
-    bank = pack([Policy(shape, np.zeros(shape.size, np.float32)) for shape in shapes])
-    lineup, seeds = np.array(spec.seat_roles), np.zeros(1, np.int64)
+    blank = {str(n): Policy(own, np.zeros(own.size, np.float32)) for n, own in enumerate(shapes)}
+    team = Team(tuple(Member(str(role)) for role in spec.seat_roles))
     if isinstance(env, NativeEnv):
-        play_fused(env.task, bank, lineup, seeds, 0.0, False)
+        play(env, [Match(team, seeds)], blank)
     else:
-        Actor(bank, lineup, seeds)(Step.blank(spec, 1).observations)
+        step, choices = Step.blank(spec, 1), Choices.blank(spec, seeds, Exploration())
+        decide_now(pack(team.members, blank), step.observations, step.masks, step.alive, choices)

@@ -1,33 +1,39 @@
 """Episodes through the batched contract, one step at a time."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from maple_evo.archive.records import Scores
 from maple_evo.envs.contract import BatchedEnv
 from maple_evo.rl_inner.experience import Tape
-from maple_evo.rl_inner.forward import Actor, Bank
+from maple_evo.rl_inner.forward import Choices, decide_now
+from maple_evo.rl_inner.packing import Bank
 
 
-def play_stepped(
-    env: BatchedEnv, bank: Bank, lineup: Any, seeds: NDArray[np.int64], noise: float, record: bool
-) -> tuple[NDArray[np.float64], NDArray[np.int64], list[Tape]]:
-    """One team, up to WORLDS episodes -> returns [episodes, objectives], steps [episodes], tape."""
-    actor = Actor(bank, lineup, seeds, noise)
-    step = first = env.reset(seeds)
-    returns = np.zeros_like(step.objectives)
-    steps = np.zeros(len(seeds), np.int64)
-    frames = []
+def play_stepped(env: BatchedEnv, bank: Bank, out: Choices, sums: Scores, record: bool) -> Tape:
+    """Play one episode per seed of `sums`, up to WORLDS, and add to it. -> the tape, if recorded"""
+    step = first = env.reset(sums.seeds)
+    turns, frames = np.zeros(step.alive.shape, np.float32), []
     while (running := step.alive.any(axis=1)).any():
-        acted, actions = step.alive, actor(step.observations)
-        step = env.step(actions)
-        returns += step.objectives
-        steps += running
+        acted = step.alive
+        decide_now(bank, step.observations, step.masks, acted, out)
+        step = env.step(out.actions)
+        turns += acted
+        sums.returns[:] += step.objectives
+        sums.steps[:] += running
+        sums.task[:] += step.task
+        sums.success[:] |= step.success
+        sums.agent_returns[:] += step.guide
+        sums.agent_preferences[:] += acted[..., None] * out.preferences
         if record:
-            frames.append((step.observations, actions, step.guide, acted, step.terminated))
-    if not record:
-        return returns, steps, []
-    seen, *rest = (np.stack(column, axis=1) for column in zip(*frames, strict=True))
-    seen = np.concatenate([first.observations[:, None], seen], axis=1)
-    return returns, steps, [Tape(seen, *rest)]
+            frame = Tape(
+                step.observations, step.masks, out.drawn.copy(), out.preferences.copy(),
+                out.proposed.copy(), step.guide, step.objectives.astype(np.float32), step.task,
+                acted, step.terminated,
+            )  # fmt: skip
+            frames.append(frame)
+    sums.agent_preferences[:] /= np.maximum(turns, 1)[..., None]
+    if not frames:
+        return Tape.blank(env.spec, 0, 0)
+    seen, masks, *rest = (list(column) for column in zip(*frames, strict=True))
+    columns = ([first.observations, *seen], [first.masks, *masks], *rest)
+    return Tape(*(np.stack(column, axis=1) for column in columns))

@@ -1,10 +1,10 @@
 """The settings of the `td3` learner."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from maple_evo.archive.records import Architecture
+from maple_evo.archive.policy import Architecture
 from maple_evo.envs.contract import BatchedEnv
 from maple_evo.envs.settings import Count, Number, Positive, Share
 from maple_evo.envs.spec import EnvSpec
@@ -12,7 +12,9 @@ from maple_evo.rl_inner.learner import Block, Learner, LearnerSettings
 
 
 class Td3Settings(LearnerSettings):
-    """Decentralised TD3 for continuous actions"""
+    """Decentralised TD3, with a Gumbel-softmax for discrete actions"""
+
+    off_policy: ClassVar[bool] = True
 
     name: str = "td3"
     hidden: tuple[Count, ...] = (64, 64)
@@ -34,27 +36,28 @@ class Td3Settings(LearnerSettings):
     policy_delay: Count = 2
     """Critic updates per actor update."""
     target_noise: Share = 0.2
-    """Smoothing of the target action, clipped at 2.5 times this."""
+    """Smoothing of a continuous target action, clipped at 2.5 times this."""
     saturation: Annotated[Number, Field(ge=0)] = 1e-3
-    """A penalty on the actor's squared output before tanh, which keeps its gradient alive."""
+    """A penalty on the actor's squared logits, or output before tanh, to keep its gradient."""
     replay: Count = 200_000
     """Transitions kept per block."""
 
     def architecture(self, spec: EnvSpec, role: int) -> Architecture:
         own = spec.roles[role]
-        return Architecture(sizes=(own.observation_size, *self.hidden, own.actions.size))
+        sizes = (own.observation_size, *self.hidden, own.actions.size)
+        return Architecture(sizes=sizes, discrete=own.actions.kind == "discrete")
 
-    def memory(self, spec: EnvSpec, block: Block) -> int:
+    def footprint(self, spec: EnvSpec, block: Block) -> int:
         actor = self.architecture(spec, block.role)
         seen, done = actor.sizes[0], actor.sizes[-1]
         critic = Architecture(sizes=(seen + done, *self.critic_hidden, 1))
-        transition = 2 * seen + done + len(spec.objectives) + 1
+        transition = 2 * seen + 3 * done + len(spec.objectives) + 1
         networks = 6 * (actor.size + 2 * critic.size)
         activations = 4 * self.batch * (sum(actor.sizes) + 2 * sum(critic.sizes))
         replay = (4 * self.replay + self.updates * self.batch) * transition  # checkpoints copy it
         return 4 * (replay + len(block.preferences) * (networks + activations))
 
-    def build(self, env: BatchedEnv, block: Block, device: str) -> Learner:
+    def learner(self, env: BatchedEnv, block: Block, device: str) -> Learner:
         from maple_evo.rl_inner.learners.off_policy import OffPolicyLearner
         from maple_evo.rl_inner.learners.td3 import Td3
 

@@ -8,7 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from maple_evo.archive.records import Architecture, Member, Policy
+from maple_evo.archive.policy import Architecture, Policy
+from maple_evo.archive.records import Member
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner.learner import Anchors, Block, Lesson
 from maple_evo.rl_inner.learners.devices import choose_device, training_mode
@@ -25,6 +26,8 @@ class Batch(NamedTuple):
     rewards: Tensor
     discounts: Tensor
     next_observations: Tensor
+    masks: Tensor
+    next_masks: Tensor
     noise: Tensor  # standard normal, the shape of `actions`
 
 
@@ -51,15 +54,16 @@ class OffPolicyLearner:
         self.algorithm = algorithm(settings, self._architecture, count, rng, self._device)
         self._replay = Replay(settings.replay)
         self._normaliser = Normaliser(self._architecture.sizes[0])
+        self._seats = spec.seat_roles.count(block.role)
         self._updates = 0
 
     def anchors(self) -> Anchors:
         terms = self._normaliser.terms().ravel()
-        rows = self.algorithm.stacks["actor"].weights.cpu().numpy()
-        if not np.isfinite(rows).all():
-            raise FloatingPointError("an anchor's weights are no longer finite; try a lower lr")
+        rows = self.algorithm.stacks["actor"].rows()
         policies = [Policy(self._architecture, np.concatenate([terms, row])) for row in rows]
-        return Anchors([Member(policy.id, self._block.role) for policy in policies], policies)
+        return Anchors(
+            policies, [(Member(p.id, self._block.role),) * self._seats for p in policies]
+        )
 
     def train(self, lesson: Lesson) -> Anchors:
         metrics = self.learn(lesson)
@@ -69,6 +73,7 @@ class OffPolicyLearner:
 
     def learn(self, lesson: Lesson) -> dict[str, Tensor]:
         """A generation's updates. Nothing is read back from the device."""
+        assert lesson.experience is not None
         self._normaliser.add(lesson.experience.observations)
         self._replay.add(n_step(lesson.experience, self._settings.n_step, self._settings.gamma))
         metrics: dict[str, Tensor] = {}
@@ -86,7 +91,7 @@ class OffPolicyLearner:
         mean, scale = self._normaliser.terms()
         for name in ("observations", "next_observations"):
             rows[name] = (rows[name] - mean) * scale
-        rows["rewards"] = self._scalarised(rows["rewards"], lesson.scale)
+        rows["rewards"] = self._scalarised(rows["rewards"], lesson.preferences / lesson.scale)
         rows["noise"] = rng.standard_normal(rows["actions"].shape, np.float32)
         anchors = len(self._block.preferences)
         columns = [
@@ -95,12 +100,11 @@ class OffPolicyLearner:
         ]
         return [Batch(*update) for update in zip(*columns, strict=True)]
 
-    def _scalarised(self, rewards: NDArray[np.float32], scale: Any) -> NDArray[np.float32]:
+    def _scalarised(self, rewards: NDArray[np.float32], weights: Any) -> NDArray[np.float32]:
         """[updates, 1, batch, objectives] -> [updates, anchors, batch, 1], λ·r on one scale.
 
         Each anchor's rewards then get a root mean square of 1, so no setting depends on units.
         """
-        weights = self._block.preferences / scale
         utility = (rewards * weights[:, None]).sum(axis=-1, keepdims=True)
         size = np.sqrt(np.square(utility).mean(axis=(0, 2), keepdims=True))
         return (utility / np.where(size > 0, size, 1)).astype(np.float32)

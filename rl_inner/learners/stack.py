@@ -1,8 +1,7 @@
 """Many small networks of one shape, trained as one."""
 
 import math
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,79 +9,86 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
+from maple_evo.archive.policy import Shapes
+from maple_evo.rl_inner.backprop import BETA1, BETA2, EPSILON, adam
+from maple_evo.rl_inner.learners.networks import Networks
+
+
+def initial(
+    shapes: Shapes,
+    count: int,
+    rng: np.random.Generator,
+    gain: float,
+    last_gains: Mapping[str, float],
+) -> dict[str, NDArray[np.float64]]:
+    """Uniform in ±gain / sqrt(inputs). `last_gains` shrinks the named networks' last layer."""
+    parts = {}
+    for name, shape in shapes.items():
+        if name == "embedding":
+            parts[name] = rng.standard_normal((count, *shape))
+        elif name != "normaliser":
+            network, layer, kind = name.split(".")
+            bound = (gain if kind == "weight" else 1) / math.sqrt(
+                shapes[f"{network}.{layer}.weight"][0]
+            )
+            if f"{network}.{int(layer) + 1}.bias" not in shapes:
+                bound *= last_gains.get(network, 1)
+            parts[name] = rng.uniform(-bound, bound, (count, *shape))
+    return parts
 
 
 class Stack:
-    """Networks with their targets and Adam state, one row each, laid out as a Policy's parameters.
+    """Networks with their Adam state, one row each, laid out as a Policy's parameters.
 
     Adam is written out because each row needs its own step count: a refresh resets one row.
+    `trained` takes gradients, `frozen` is the same memory without them, and `targets` lag behind.
     """
 
     def __init__(
-        self,
-        count: int,
-        sizes: Sequence[int],
-        activation: Callable[[Tensor], Tensor],
-        rng: np.random.Generator,
-        device: torch.device,
-        last_gain: float = 1.0,
+        self, parts: Mapping[str, NDArray[np.float64]], device: torch.device, targets: bool = False
     ) -> None:
-        self._shapes = list(pairwise(sizes))
-        self._activation = activation
-        layers = [rng.uniform(-1, 1, (count, (a + 1) * b)) / math.sqrt(a) for a, b in self._shapes]
-        layers[-1] *= last_gain
-        self.weights = torch.tensor(np.hstack(layers), dtype=torch.float32, device=device)
-        self.target = self.weights.clone()
+        shapes = {name: part.shape[1:] for name, part in parts.items()}
+        flat = np.hstack([part.reshape(len(part), -1) for part in parts.values()])
+        self.weights = torch.tensor(flat, dtype=torch.float32, device=device)
+        self._target = self.weights.clone() if targets else self.weights
         self._first = torch.zeros_like(self.weights)
         self._second = torch.zeros_like(self.weights)
-        self._steps = torch.zeros(count, 1, device=device)
-        # Views, so in-place steps on the flat tensors reach them without copies.
-        self._frozen, self._targets = self._views(self.weights), self._views(self.target)
-        self._trained = [view.detach().requires_grad_() for view in self._frozen]
+        self._steps = torch.zeros(len(flat), 1, device=device)
+        self.frozen, self.targets = Networks(self.weights, shapes), Networks(self._target, shapes)
+        self.trained = Networks(self.weights.detach().requires_grad_(), shapes)
 
-    def _views(self, flat: Tensor) -> list[Tensor]:
-        shapes = [shape for a, b in self._shapes for shape in ((a, b), (1, b))]
-        parts = flat.split([a * b for a, b in shapes], dim=1)
-        return [part.unflatten(1, shape) for part, shape in zip(parts, shapes, strict=True)]
-
-    def _forward(self, x: Tensor, views: list[Tensor]) -> Tensor:
-        for layer in range(0, len(views), 2):
-            x = torch.baddbmm(views[layer + 1], self._activation(x) if layer else x, views[layer])
-        return x
-
-    def __call__(self, x: Tensor) -> Tensor:
-        """x: [networks, batch, inputs] -> [networks, batch, outputs], before any squashing."""
-        return self._forward(x, self._trained)
-
-    def frozen(self, x: Tensor) -> Tensor:
-        """The same, with a gradient for `x` alone."""
-        return self._forward(x, self._frozen)
-
-    def of_target(self, x: Tensor) -> Tensor:
-        return self._forward(x, self._targets)
-
-    def descend(self, loss: Tensor, lr: float) -> None:
-        """One Adam step. `loss` is the sum of the networks' own losses."""
-        parts = torch.autograd.grad(loss, self._trained)
-        gradient = torch.cat([part.flatten(1) for part in parts], dim=1)
+    def step(self, gradient: Tensor, lr: float, max_norm: float | None) -> None:
+        """One Adam step on a flat gradient, after clipping each network's to `max_norm`."""
+        if max_norm is not None:
+            gradient *= (max_norm / (gradient.norm(dim=1, keepdim=True) + 1e-6)).clamp_(max=1)
         self._steps += 1
+        if gradient.is_cpu:
+            tensors = (self.weights, self._first, self._second, self._steps, gradient.contiguous())
+            weights, first, second, steps, slope = (tensor.numpy() for tensor in tensors)
+            adam(weights, first, second, steps, slope, lr)
+            return
         self._first.lerp_(gradient, 1 - BETA1)
         self._second.lerp_(gradient.square_(), 1 - BETA2)
         spread = (self._second / (1 - BETA2**self._steps)).sqrt_().add_(EPSILON)
         self.weights.addcdiv_(self._first, spread.mul_(1 - BETA1**self._steps), value=-lr)
 
     def follow(self, tau: float) -> None:
-        self.target.lerp_(self.weights, tau)
+        self._target.lerp_(self.weights, tau)
 
     def replace(self, row: int, parameters: NDArray[np.float32]) -> None:
-        self.weights[row] = self.target[row] = torch.tensor(parameters, device=self.weights.device)
+        self.weights[row] = self._target[row] = torch.tensor(parameters, device=self.weights.device)
         self._first[row] = self._second[row] = self._steps[row] = 0
+
+    def rows(self) -> NDArray[np.float32]:
+        rows = self.weights.cpu().numpy().copy()
+        if not np.isfinite(rows).all():
+            raise FloatingPointError("an anchor's weights are no longer finite; try a lower lr")
+        return rows
 
     def _tensors(self) -> dict[str, Tensor]:
         return {
             "weights": self.weights,
-            "target": self.target,
+            **({} if self._target is self.weights else {"target": self._target}),
             "first_moment": self._first,
             "second_moment": self._second,
             "steps": self._steps,
@@ -94,3 +100,10 @@ class Stack:
     def restore(self, state: dict[str, Any]) -> None:
         for name, tensor in self._tensors().items():
             tensor.copy_(torch.tensor(state[name]))
+
+
+def descend(stacks: list[Stack], loss: Tensor, lr: float, max_norm: float | None = None) -> None:
+    """One backward pass of `loss`, the sum of every network's own, and one Adam step for each."""
+    gradients = torch.autograd.grad(loss, [stack.trained.flat for stack in stacks])
+    for stack, gradient in zip(stacks, gradients, strict=True):
+        stack.step(gradient, lr, max_norm)

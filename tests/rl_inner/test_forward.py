@@ -1,18 +1,40 @@
+from types import SimpleNamespace
+
 import numpy as np
+import pytest
+import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
+from scipy import stats
 
-from maple_evo.archive.records import Architecture, Policy
-from maple_evo.rl_inner.forward import WORLDS, Actor, pack
+from maple_evo.archive.policy import Architecture, Planner, Policy
+from maple_evo.archive.records import Member
+from maple_evo.rl_inner.forward import Choices, Exploration, decide_now
+from maple_evo.rl_inner.learners import shared_actor
+from maple_evo.rl_inner.learners.networks import Networks
+from maple_evo.rl_inner.learners.pcma import concentrations
+from maple_evo.rl_inner.normaliser import Normaliser
+from maple_evo.rl_inner.packing import WORLDS, pack
 
 from harness import numpy_actions, random_policy
 
 layers = st.lists(st.integers(1, 150), min_size=2, max_size=5).map(tuple)
 
 
-def act(policies, observations, noise=0.0):
-    seeds = np.arange(len(observations))
-    return Actor(pack(policies), np.arange(len(policies)), seeds, noise)(observations)
+def decide(members, policies, observations, how=None, masks=None, alive=None, objectives=1):
+    worlds, seats, _ = observations.shape
+    width = max(policy.architecture.sizes[-1] for policy in policies)
+    spec = SimpleNamespace(seats=range(seats), action_width=width, objectives=range(objectives))
+    out = Choices.blank(spec, np.arange(worlds), how or Exploration())
+    masks = np.ones(out.actions.shape, bool) if masks is None else masks
+    alive = np.ones((worlds, seats), bool) if alive is None else alive
+    decide_now(pack(members, {p.id: p for p in policies}), observations, masks, alive, out)
+    return out
+
+
+def act(policies, observations, noise=0.0, sample=False, masks=None):
+    members = [Member(policy.id) for policy in policies]
+    return decide(members, policies, observations, Exploration(noise, sample), masks).actions
 
 
 @given(st.lists(layers, min_size=1, max_size=3), st.integers(1, WORLDS))
@@ -47,3 +69,96 @@ def test_noise_is_normal_and_independent_between_seats():
     np.testing.assert_allclose(
         [by_seat.mean(), (np.abs(by_seat) > 2).mean()], [0, 0.0455], atol=0.02
     )
+
+
+@pytest.mark.parametrize(
+    ("how", "expected"),
+    [
+        ({}, [1, 0, 0, 0]),
+        ({"sample": True}, [0.665, 0.245, 0, 0.09]),
+        ({"noise": 0.6}, [0.6, 0.2, 0, 0.2]),
+    ],
+)
+def test_discrete_actions_are_legal_and_come_at_the_right_rates(how, expected):
+    policy = Policy(Architecture(sizes=(1, 4), discrete=True), np.array([0] * 6 + [1, 0, 9, -1]))
+    masks = np.tile(np.bool_([1, 1, 0, 1]), (WORLDS, 500, 1))
+    actions = act([policy] * 500, np.zeros((WORLDS, 500, 1), np.float32), masks=masks, **how)
+    assert (actions.sum(axis=-1) == 1).all()
+    assert not actions[..., 2].any()
+    np.testing.assert_allclose(actions.mean(axis=(0, 1)), expected, atol=0.012)
+
+
+def shared(sizes, rng, mode="learned", hidden=(7,), encoder=5, agents=3):
+    planner = Planner(mode=mode, objectives=3, hidden=hidden, encoder=encoder) if mode else None
+    policy = random_policy(sizes, rng, agents=agents, embedding=4, planner=planner)
+    return policy, [Member(policy.id, 0, n, (0.2, 0.3, 0.5) if mode else ()) for n in range(agents)]
+
+
+@given(
+    st.lists(st.integers(1, 90), min_size=3, max_size=5).map(tuple),
+    st.sampled_from([None, "learned", "same", "random"]),
+    st.lists(st.integers(1, 70), max_size=2).map(tuple),
+    st.integers(1, 40),
+    st.integers(1, WORLDS),
+)
+def test_a_shared_actor_and_its_planner_match_the_learners_torch(
+    sizes, mode, hidden, encoder, worlds
+):
+    rng = np.random.default_rng(worlds)
+    policy, members = shared(sizes, rng, mode, hidden, encoder)
+    observations = rng.normal(size=(worlds, 3, sizes[0])).astype(np.float32)
+    out = decide(members, [policy], observations, objectives=3)
+
+    parts = Networks(torch.tensor(policy.weights)[None], policy.architecture.parts)
+    mean, scale = parts["normaliser"][0]
+    seen = shared_actor.with_identity(parts, (torch.tensor(observations)[None] - mean) * scale)
+    preferences = None
+    if mode:
+        alpha = torch.ones(1, worlds, 3, 3)
+        if mode != "random":
+            alpha = concentrations(parts, seen, torch.tensor([0.2, 0.3, 0.5]).expand(1, worlds, 3))
+        preferences = alpha / alpha.sum(dim=-1, keepdim=True)
+        if mode == "same":
+            preferences = preferences.mean(dim=2, keepdim=True).expand_as(alpha)
+        np.testing.assert_allclose(out.preferences, preferences[0], atol=1e-5)
+    expected = shared_actor.drive(parts, seen, preferences).tanh()[0]
+    np.testing.assert_allclose(out.actions, expected, atol=2e-5)
+
+
+def test_sampled_preferences_follow_the_dirichlet():
+    policy, members = shared((1, 2, 1), np.random.default_rng(0), hidden=(), agents=200)
+    parts = {name: 0 * part for name, part in policy.parts().items()}
+    parts["planner.0.bias"] += [-30, 0, 6]
+    policy = Policy(policy.architecture, np.concatenate([p.ravel() for p in parts.values()]))
+    members = [Member(policy.id, 0, m.agent, m.preference) for m in members]
+    out = decide(
+        members,
+        [policy],
+        np.zeros((WORLDS, 200, 1), np.float32),
+        Exploration(sample=True),
+        objectives=3,
+    )
+    alpha = 1 + np.logaddexp(0, [-30, 0, 6])
+    for draws, own in zip(out.proposed.reshape(-1, 3).T, alpha, strict=True):
+        assert stats.kstest(draws, stats.beta(own, alpha.sum() - own).cdf).pvalue > 0.01
+
+
+def test_only_living_members_count_toward_a_shared_preference():
+    policy, members = shared((2, 3, 1), np.random.default_rng(0), "same")
+    alive = np.bool_([[1, 0, 1]])
+    out = decide(members, [policy], np.ones((1, 3, 2), np.float32), alive=alive, objectives=3)
+    np.testing.assert_allclose(out.preferences[0, 0], out.proposed[alive].mean(axis=0), rtol=1e-6)
+
+
+def test_an_adopted_planner_acts_as_before_under_new_statistics():
+    rng, normaliser = np.random.default_rng(0), Normaliser(4)
+    policy, members = shared((4, 6, 2), rng)
+    observations = rng.normal(1, 2, (9, 3, 4)).astype(np.float32)
+    normaliser.add(observations.reshape(-1, 4))
+    weights = np.concatenate([normaliser.terms().ravel(), normaliser.adopt(policy)])
+    adopted = Policy(policy.architecture, weights)
+    before = decide(members, [policy], observations, objectives=3)
+    members = [Member(adopted.id, 0, m.agent, m.preference) for m in members]
+    after = decide(members, [adopted], observations, objectives=3)
+    np.testing.assert_allclose(after.preferences, before.preferences, atol=1e-5)
+    np.testing.assert_allclose(after.actions, before.actions, atol=1e-5)

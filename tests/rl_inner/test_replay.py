@@ -14,7 +14,10 @@ def test_n_step_returns_by_hand():
     time = np.arange(5, dtype=np.float32)[:, None]
     rewards = np.float32([[1], [2], [4], [8], [16]])
     terminated, last = np.bool_([0, 0, 1, 0, 0]), np.bool_([0, 0, 1, 0, 1])
-    rows = n_step(Experience(time, time, rewards, time + 0.5, terminated, last), 2, 0.5)
+    masks = np.eye(5, dtype=bool)
+    experience = Experience(time, masks, time, rewards, time + 0.5, masks, terminated, last)
+    rows = n_step(experience, 2, 0.5)
+    assert rows["next_masks"].argmax(axis=1).tolist() == [1, 2, 2, 4, 4]
     assert rows["rewards"].ravel().tolist() == [2, 4, 4, 16, 16]
     assert rows["discounts"].ravel().tolist() == [0.25, 0, 0, 0.25, 0.5]
     assert rows["next_observations"].ravel().tolist() == [1.5, 2.5, 2.5, 4.5, 4.5]

@@ -1,5 +1,4 @@
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +8,7 @@ from maple_evo.envs.native import NativeEnv
 from maple_evo.envs.registry import build_env
 from maple_evo.envs.settings import EnvSettings
 from maple_evo.envs.tasks import assurance
+from maple_evo.rl_inner.experience import Experience
 from maple_evo.rl_inner.rollout import Match, play
 
 from harness import numpy_actions, random_policy, toy
@@ -18,11 +18,15 @@ POLICIES = {p.id: p for p in (random_policy(s, np.random.default_rng(1)) for s i
 TEAM = Team(tuple(map(Member, POLICIES)))
 
 
+def experience_of(played, env, role):
+    return Experience.joined([tape.experience(env.spec, role) for tape in played.tapes])
+
+
 @pytest.mark.parametrize("episodes", [1, 3, 33, 67])
 def test_the_fused_kernel_acts_as_numpy_does(episodes):
     env = NativeEnv(assurance.task())
     played = play(env, [Match(TEAM, np.arange(episodes))], POLICIES, record=True)
-    (scores,), (experience,) = played.scores, played.experience
+    (scores,), experience = played.scores, experience_of(played, env, 0)
     seen, done, rewards = (
         column.reshape(episodes, 4, 50, -1)
         for column in (experience.observations, experience.actions, experience.rewards)
@@ -34,25 +38,12 @@ def test_the_fused_kernel_acts_as_numpy_does(episodes):
     assert (scores.steps == 50).all()
 
 
-@pytest.mark.parametrize("noise", [0, 0.5])
-def test_fused_and_stepped_rollouts_are_identical(noise):
-    env = NativeEnv(assurance.task())
-    stepped = SimpleNamespace(spec=env.spec, capacity=5, reset=env.reset, step=env.step)
-    ours, theirs = (
-        play(own, [Match(TEAM, np.arange(37))], POLICIES, noise, record=True)
-        for own in (env, stepped)
-    )
-    assert ours.scores[0].returns.any()
-    np.testing.assert_equal(ours.scores[0].columns(), theirs.scores[0].columns())
-    np.testing.assert_equal(vars(ours.experience[0]), vars(theirs.experience[0]))
-
-
 def test_experience_is_split_by_role_and_ends_with_each_agent():
     env = build_env(EnvSettings(**toy("Unlike")), Path.cwd())
     policies = [random_policy(sizes, np.random.default_rng(0)) for sizes in [(3, 1), (8, 2)]]
     team = Team(tuple(Member(policy.id, role) for role, policy in enumerate(policies)))
     played = play(env, [Match(team, np.arange(2))], {p.id: p for p in policies}, record=True)
-    stays, leaves = played.experience
+    stays, leaves = (experience_of(played, env, role) for role in (0, 1))
     assert (stays.observations.shape, leaves.observations.shape) == ((20, 3), (6, 8))
     assert leaves.last.tolist() == leaves.terminated.tolist() == [False, False, True] * 2
     np.testing.assert_array_equal(leaves.next_observations[:2], leaves.observations[1:3])

@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 import torch
 
+from maple_evo.archive.policy import dense_shapes
 from maple_evo.envs.registry import build_env
 from maple_evo.envs.settings import EnvSettings
 from maple_evo.rl_inner.experience import Experience
 from maple_evo.rl_inner.learner import Block, Lesson
-from maple_evo.rl_inner.learners.stack import Stack
+from maple_evo.rl_inner.learners.stack import Stack, descend, initial
+from maple_evo.rl_inner.learners.td3 import gumbel_softmax
 from maple_evo.rl_inner.td3 import Td3Settings
+from maple_evo.rl_inner.tile import RELU
 
 from harness import numpy_actions, random_policy, toy
 
@@ -20,7 +23,7 @@ def learner(device="cpu", **settings):
     """For two observations, one action and two objectives."""
     env = build_env(EnvSettings(**toy("Constant")), Path.cwd())
     settings = Td3Settings(hidden=(32,), critic_hidden=(32, 32), **settings)
-    return settings.build(env, Block(0, PREFERENCES, seed=0), device)
+    return settings.learner(env, Block(0, PREFERENCES, seed=0), device)
 
 
 def lesson(reward, following=None, terminated=True, scale=(1, 1), **keys):
@@ -30,13 +33,15 @@ def lesson(reward, following=None, terminated=True, scale=(1, 1), **keys):
     actions = rng.uniform(-1, 1, (4000, 1)).astype(np.float32)
     experience = Experience(
         seen,
+        np.ones((4000, 0), bool),
         actions,
         np.float32(reward(seen, actions)),
         following(seen, actions) if following else seen,
+        np.ones((4000, 0), bool),
         np.full(4000, terminated),
         np.ones(4000, bool),
     )
-    return Lesson(experience, np.array(scale), seed=1, **keys)
+    return Lesson(PREFERENCES, np.array(scale), 1, experience, **keys)
 
 
 def actions_of(anchors, seen):
@@ -73,7 +78,7 @@ def test_it_acts_for_a_reward_that_comes_a_step_later():
 def test_a_truncated_step_keeps_its_future(terminated, value):
     td3 = learner(updates=1000, gamma=0.9, tau=0.3, lr=3e-3)
     td3.train(lesson(ones, terminated=terminated))
-    learned = td3.algorithm.critics[0].frozen(torch.rand(3, 50, 3)).mean(dim=(1, 2))
+    learned = td3.algorithm.critics[0].frozen.mlp("q", torch.rand(3, 50, 3), RELU).mean(dim=(1, 2))
     np.testing.assert_allclose(learned, value, rtol=0.05)
 
 
@@ -105,15 +110,26 @@ def test_training_stays_on_its_device():
 
 
 def test_a_stack_trains_like_separate_torch_modules():
-    stack = Stack(2, (3, 5, 1), torch.relu_, np.random.default_rng(0), torch.device("cpu"))
+    stack = Stack(initial(dense_shapes("q", (3, 5, 1)), 2, np.random.default_rng(0), 1, {}), "cpu")
     x = torch.randn(2, 16, 3, generator=torch.Generator().manual_seed(0))
     rows = [row.clone().requires_grad_() for row in stack.weights]
     adam = torch.optim.Adam(rows, lr=0.01)
     for _ in range(20):
-        stack.descend((stack(x) - 1).square().sum(), lr=0.01)
+        descend([stack], (stack.trained.mlp("q", x, RELU) - 1).square().sum(), 0.01, max_norm=9)
         adam.zero_grad()
         for w, own in zip(rows, x, strict=True):
             y = (own @ w[:15].view(3, 5) + w[15:20]).relu() @ w[20:25] + w[25]
             (y - 1).square().sum().backward()
+            torch.nn.utils.clip_grad_norm_(w, 9)
         adam.step()
     torch.testing.assert_close(stack.weights, torch.stack(rows).detach(), atol=1e-5, rtol=0)
+
+
+def test_gumbel_softmax_draws_legal_actions_from_the_softmax_and_passes_a_gradient():
+    logits = torch.tensor([1.0, 0, 9, -1], requires_grad=True)
+    normal = torch.randn(40_000, 4, generator=torch.Generator().manual_seed(0))
+    draws = gumbel_softmax(logits, torch.tensor([1, 1, 0, 1]), normal)
+    assert draws.unique().tolist() == [0, 1]
+    np.testing.assert_allclose(draws.detach().mean(dim=0), [0.665, 0.245, 0, 0.090], atol=0.01)
+    draws[:, 0].sum().backward()
+    assert logits.grad.sign().tolist() == [1, -1, 0, -1]

@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import multiprocessing
 import os
+import pkgutil
 import subprocess
 import sys
 import time
@@ -12,23 +14,31 @@ import h5py
 import numpy as np
 import psutil
 
-from maple_evo.archive.records import Architecture, Policy
+from maple_evo.archive.policy import Architecture, Policy
+from maple_evo.registry import LEARNERS, METHODS
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 
 
+SMALL = {
+    "hidden": [8], "critic_hidden": [8], "updates": 3, "batch": 16, "replay": 1500, "steps": 60,
+    "rounds": 2, "epochs": 1, "minibatches": 2, "planner_hidden": [5], "encoder": 3, "anchors": 5,
+    "teams": 3, "block": 2, "variants": 2, "mixes": 2, "children": 4, "survivors": 6, "episodes": 3,
+    "exploration": 3, "refresh": {"every": 2, "confidence": 0.5}, "generations_per_weight": 2,
+}  # fmt: skip
+
+
+def shrunk(known, name, **given):
+    fields = pkgutil.resolve_name(known[name]).model_fields
+    return {"name": name, **{key: value for key, value in SMALL.items() if key in fields}, **given}
+
+
 def small(env="assurance", generations=3, output="out", method=(), learner=(), **top):
-    """Every step of MAPLE, in three blocks, at a size that takes milliseconds."""
-    learner = {
-        "hidden": [8], "critic_hidden": [8], "updates": 3, "batch": 16, "replay": 1500,
-        **dict(learner),
-    }  # fmt: skip
-    method = {
-        "name": "maple", "learner": learner, "anchors": 5, "block": 2, "variants": 2, "mixes": 2,
-        "children": 4, "survivors": 6, "episodes": 3, "exploration": 3,
-        "refresh": {"every": 2, "confidence": 0.5}, **dict(method),
-    }  # fmt: skip
+    """Every step of a method, in several blocks, at a size that takes milliseconds."""
+    method = shrunk(METHODS, **{"name": "maple", **dict(method)})
+    if method["name"] == "maple":
+        method.setdefault("learner", shrunk(LEARNERS, **{"name": "td3", **dict(learner)}))
     budget = {"generations": generations}
     top = {"budget": budget, "output": str(output), "report_episodes": 8, **top}
     return {"env": env, "method": method, **top}
@@ -47,13 +57,24 @@ def start(*arguments, ranks=None, env=(), **options):
     launcher = [BIN / "mpirun", "-n", str(ranks)] if ranks else []
     return subprocess.Popen(
         [*launcher, BIN / "maple-evo", *map(str, arguments)],
-        env={**os.environ, "PYTHONPATH": str(Path(__file__).parent), **dict(env)},
+        env={**os.environ, **dict(env)},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
         **options,
     )
+
+
+def forked(config):
+    """A run in a real process of its own, without the seconds that imports take."""
+    import warm
+
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["warm"])
+    process = context.Process(target=warm.run, args=(config,))
+    process.start()
+    return process
 
 
 def finish(process, timeout=300):
@@ -121,8 +142,8 @@ def everything(run):
     return found
 
 
-def random_policy(sizes, rng):
-    architecture = Architecture(sizes=sizes)
+def random_policy(sizes, rng, **shape):
+    architecture = Architecture(sizes=sizes, **shape)
     weights = rng.normal(0, 1.2 / np.sqrt(max(sizes)), architecture.size)
     weights[sizes[0] : 2 * sizes[0]] = rng.uniform(0.5, 3, sizes[0])
     return Policy(architecture, weights)

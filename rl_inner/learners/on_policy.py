@@ -1,0 +1,262 @@
+"""The on-policy training loop. An algorithm adds only its critics, advantages and losses."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from maple_evo.archive.policy import Policy
+from maple_evo.archive.records import Member, Team
+from maple_evo.envs.contract import BatchedEnv
+from maple_evo.rl_inner.forward import Exploration
+from maple_evo.rl_inner.learner import TRAINING_SEEDS, Anchors, Block, Lesson
+from maple_evo.rl_inner.learners import shared_actor
+from maple_evo.rl_inner.learners.critic import Critic
+from maple_evo.rl_inner.learners.devices import choose_device, training_mode
+from maple_evo.rl_inner.learners.networks import Networks
+from maple_evo.rl_inner.learners.stack import Stack, descend, initial
+from maple_evo.rl_inner.normaliser import Normaliser
+from maple_evo.rl_inner.ppo import OnPolicySettings
+from maple_evo.rl_inner.rollout import Match, play
+from maple_evo.rl_inner.trajectories import Steps, flatten
+
+# Each is [anchors, steps, ...]. `OnPolicyLearner._batch` says what the loop provides.
+Batch = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What an algorithm sizes its critics by."""
+
+    anchors: int
+    agents: int  # of this role
+    local: int  # an agent's observation and its one-hot id
+    joint: int  # every seat's observation, side by side
+    objectives: int
+    rng: np.random.Generator
+    device: torch.device
+
+    def critic(self, *sizes: int) -> Critic:
+        return Critic(sizes, self.anchors, self.rng, self.device)
+
+
+class Algorithm(Protocol):
+    critics: dict[str, Critic]
+
+    def prepare(self, actor: Networks, batch: Batch) -> Batch:
+        """-> each agent's `advantage`, and whatever else `loss` needs from before the updates."""
+
+    def drive(self, actor: Networks, seen: Tensor, batch: Batch) -> Tensor:
+        """The actor's output."""
+
+    def losses(self, actor: Networks, seen: Tensor, batch: Batch) -> dict[str, Tensor]:
+        """All but the actor's own, each summed over the anchors."""
+
+
+class OnPolicyLearner:
+    def __init__(
+        self,
+        algorithm: Callable[[Any, Setting], Algorithm],
+        settings: OnPolicySettings,
+        env: BatchedEnv,
+        block: Block,
+        device: str,
+    ) -> None:
+        spec, count, rng = env.spec, len(block.preferences), np.random.default_rng(block.seed)
+        self._settings, self._env, self._role = settings, env, block.role
+        self._preferences, self._device = block.preferences, choose_device(device)
+        self._seats = [seat for seat, role in enumerate(spec.seat_roles) if role == block.role]
+        self._architecture = own = settings.architecture(spec, block.role)
+        parts = initial(own.parts, count, rng, 3**0.5, {"actor": 0.01, "planner": 0.01})
+        self.actor = Stack(parts, self._device)
+        log_std = np.full((count, 1, 1, own.sizes[-1]), math.log(settings.std))
+        self._noise = Stack({"log_std": log_std}, self._device)
+        self._first_noise = log_std[0].ravel().astype(np.float32)
+        joint = len(spec.seats) * spec.observation_width
+        sizes = (
+            count,
+            len(self._seats),
+            own.sizes[0] + len(self._seats),
+            joint,
+            len(spec.objectives),
+        )
+        self.algorithm = algorithm(settings, Setting(*sizes, rng, self._device))
+        self._own_view, self._joint_view = Normaliser(own.sizes[0]), Normaliser(joint)
+        self._episode_length = float(spec.horizon or settings.steps)
+
+    def anchors(self) -> Anchors:
+        terms = self._own_view.terms().ravel()
+        policies = [
+            Policy(self._architecture, np.concatenate([terms, w])) for w in self.actor.rows()
+        ]
+        members = []
+        for policy, preference in zip(policies, self._preferences.tolist(), strict=True):
+            given = tuple(preference) if self._architecture.planner else ()
+            agents = [n if self._architecture.embedding else 0 for n in range(len(self._seats))]
+            members.append(tuple(Member(policy.id, self._role, agent, given) for agent in agents))
+        return Anchors(policies, members)
+
+    def train(self, lesson: Lesson) -> Anchors:
+        self._preferences = lesson.preferences
+        rng, env_steps = np.random.default_rng(lesson.seed), 0
+        for place, policy in lesson.replacements.items():
+            self.actor.replace(place, self._own_view.adopt(policy))
+            self._noise.replace(place, self._first_noise)  # new weights must explore afresh
+        for _ in range(self._settings.rounds):
+            played = self._collect(lesson, rng)
+            env_steps += sum(len(steps["last"]) for steps in played)
+            with training_mode():
+                metrics = self._improve(self._batch(played, lesson), rng)
+            # Only now, so that a batch is learned under the terms that it was played in.
+            for steps in played:
+                seen = steps["observations"]
+                own = seen[:, self._seats, : self._architecture.sizes[0]]
+                self._own_view.add(own[steps["acted"][:, self._seats]])
+                self._joint_view.add(seen.reshape(len(seen), -1))
+        anchors = self.anchors()
+        return Anchors(anchors.policies, anchors.members, metrics, env_steps)
+
+    def _collect(self, lesson: Lesson, rng: np.random.Generator) -> list[Steps]:
+        """Whole episodes, about `steps` steps of them per anchor. Other roles do not explore."""
+        spec, anchors = self._env.spec, self.anchors()
+        policies = {**lesson.partners, **{policy.id: policy for policy in anchors.policies}}
+        episodes = math.ceil(self._settings.steps / self._episode_length)
+        sample = np.array(spec.seat_roles) == self._role
+        played = []
+        for team, members, log_std in zip(
+            lesson.teams, anchors.members, self._noise.rows(), strict=True
+        ):
+            own = dict(zip(self._seats, members, strict=True))
+            lineup = Team(tuple(own.get(seat, member) for seat, member in enumerate(team.members)))
+            noise = np.zeros((len(spec.seats), spec.action_width))
+            noise[sample, : len(log_std)] = 0 if self._architecture.discrete else np.exp(log_std)
+            seeds = rng.integers(TRAINING_SEEDS, size=episodes)
+            match = Match(lineup, seeds, Exploration(noise, sample))
+            played.append(flatten(play(self._env, [match], policies, record=True).tapes))
+        self._episode_length = float(np.mean([len(steps["last"]) for steps in played]) / episodes)
+        return played
+
+    def _batch(self, played: list[Steps], lesson: Lesson) -> Batch:
+        """An anchor whose episodes were shorter repeats them, to stack with the others."""
+        longest = max(len(steps["last"]) for steps in played)
+        rows: Any = {
+            name: np.stack([own[name][np.arange(longest) % len(own[name])] for own in played])
+            for name in played[0]
+        }
+        rows["last"][:, -1], rows["continues"][:, -1] = True, False  # a repeat may stop midway
+        seats, (observed, *_, actions) = self._seats, self._architecture.sizes
+        cut = rows["acted"] & ~rows["continues"] & ~rows["terminated"]
+        batch = {
+            name: rows[name][:, :, seats]
+            for name in ("acted", "continues", "preferences", "proposed")
+        }
+        batch |= {
+            "truncated": cut[:, :, seats],
+            "actions": rows["actions"][:, :, seats, :actions],
+            "masks": rows["masks"][:, :, seats, :actions],
+            "guide": rows["guide"][:, :, seats] / lesson.scale,
+            "task": rows["task"][..., None],
+            "objectives": rows["objectives"] / lesson.scale,
+            "team_continues": ~rows["last"][..., None],
+            "team_truncated": (rows["last"] & cut.any(axis=2))[..., None],
+            "team_preference": np.repeat(lesson.preferences[:, None], longest, axis=1),
+        }
+        for name, prefix in (("observations", ""), ("following", "next_")):
+            mean, scale = self._own_view.terms()
+            seen = (rows[name][:, :, seats, :observed] - mean) * scale
+            who = np.broadcast_to(
+                np.eye(len(seats), dtype=np.float32), (*seen.shape[:3], len(seats))
+            )
+            batch[f"{prefix}local"] = np.concatenate([seen, who], axis=-1)
+            mean, scale = self._joint_view.terms()
+            batch[f"{prefix}joint"] = (
+                rows[name].reshape(len(played), longest, 1, -1) - mean
+            ) * scale
+        return {
+            name: torch.as_tensor(
+                np.ascontiguousarray(values, None if values.dtype == bool else np.float32),
+                device=self._device,
+            )
+            for name, values in batch.items()
+        }
+
+    def _improve(self, batch: Batch, rng: np.random.Generator) -> dict[str, float]:
+        settings, algorithm = self._settings, self.algorithm
+        anchors, steps = batch["acted"].shape[:2]
+        batch["seen"] = batch["local"][..., : self._architecture.sizes[0]]
+        batch["shares"] = _shares(batch["acted"])
+        with torch.no_grad():
+            batch |= algorithm.prepare(self.actor.frozen, batch)
+            batch["advantage"] = shared_actor.standardised(batch["advantage"], batch["shares"])
+            seen = shared_actor.with_identity(self.actor.frozen, batch["seen"])
+            batch["old_log"] = self._log_and_entropy(self.actor.frozen, seen, batch)[0]
+        stacks = [self.actor, *(critic.stack for critic in algorithm.critics.values())]
+        stacks += [] if self._architecture.discrete else [self._noise]
+        for _ in range(settings.epochs):
+            order = torch.tensor(rng.permutation(steps), device=self._device)
+            for chosen in order.tensor_split(min(settings.minibatches, steps)):
+                losses = self.losses(_Minibatch(batch, chosen))
+                descend(
+                    stacks,
+                    torch.stack([*losses.values()]).sum(),
+                    settings.lr,
+                    settings.max_grad_norm,
+                )
+            # Actions are clipped, so noise above 1 costs no reward and its entropy would run away.
+            self._noise.weights.clamp_(math.log(settings.min_std), 0)
+        return {name: float(loss.detach()) / anchors for name, loss in losses.items()}
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        actor, settings = self.actor.trained, self._settings
+        batch["shares"] = _shares(batch["acted"])
+        seen = shared_actor.with_identity(actor, batch["seen"])
+        log, entropy = self._log_and_entropy(actor, seen, batch)
+        gain = shared_actor.clipped_surrogate(
+            log - batch["old_log"], batch["advantage"], settings.clip
+        )
+        own = -((gain + settings.entropy * entropy) * batch["shares"]).sum()
+        return {"actor_loss": own, **self.algorithm.losses(actor, seen, batch)}
+
+    def _log_and_entropy(
+        self, actor: Networks, seen: Tensor, batch: Batch
+    ) -> tuple[Tensor, Tensor]:
+        drive = self.algorithm.drive(actor, seen, batch)
+        if self._architecture.discrete:
+            return shared_actor.categorical(drive, batch["actions"], batch["masks"])
+        return shared_actor.gaussian(drive.tanh(), batch["actions"], self._noise.trained["log_std"])
+
+    def _parts(self) -> dict[str, Any]:
+        views = {"own_view": self._own_view, "joint_view": self._joint_view}
+        return {"actor": self.actor, "noise": self._noise, **views, **self.algorithm.critics}
+
+    def state(self) -> dict[str, Any]:
+        own = {"episode_length": self._episode_length, "preferences": self._preferences}
+        return own | {name: part.state() for name, part in self._parts().items()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._episode_length, self._preferences = state["episode_length"], state["preferences"]
+        for name, part in self._parts().items():
+            part.restore(state[name])
+
+
+def _shares(acted: Tensor) -> Tensor:
+    """Weights [anchors, steps, agents] that average over each anchor's living agents."""
+    return acted / acted.sum(dim=(1, 2), keepdim=True).clamp(min=1)
+
+
+class _Minibatch(dict[str, Tensor]):
+    """Some steps of a batch. Only the columns that the losses ask for are gathered."""
+
+    def __init__(self, batch: Batch, steps: Tensor) -> None:
+        anchors, length = batch["acted"].shape[:2]
+        self._batch, self._anchors = batch, anchors
+        self._rows = (torch.arange(anchors, device=steps.device)[:, None] * length + steps).ravel()
+
+    def __missing__(self, name: str) -> Tensor:
+        column = self._batch[name]  # whole rows of a matrix are gathered several times faster
+        rows = column.reshape(column.shape[0] * column.shape[1], -1).index_select(0, self._rows)
+        return self.setdefault(name, rows.view(self._anchors, -1, *column.shape[2:]))

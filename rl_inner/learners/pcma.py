@@ -1,0 +1,142 @@
+"""PCMA (Wang et al.): Algorithm 2, with its equations 1 to 3."""
+
+import torch
+from torch import Tensor
+
+from maple_evo.rl_inner.learners import shared_actor
+from maple_evo.rl_inner.learners.networks import Networks
+from maple_evo.rl_inner.learners.on_policy import Batch, Setting
+from maple_evo.rl_inner.pcma import PcmaSettings
+from maple_evo.rl_inner.tile import TANH
+
+
+def concentrations(actor: Networks, seen: Tensor, team_preference: Tensor) -> Tensor:
+    """α = φ(o, p̄), at least 1. -> [anchors, steps, agents, objectives]"""
+    x = torch.cat([seen, team_preference[:, :, None].expand(-1, -1, seen.shape[2], -1)], dim=-1)
+    drive = actor.mlp("planner", x, TANH)
+    return 1 + torch.nn.functional.softplus(drive)
+
+
+def dirichlet_log_density(alpha: Tensor, preferences: Tensor) -> Tensor:
+    terms = (alpha - 1) * preferences.clamp(min=1e-8).log() - alpha.lgamma()
+    return terms.sum(dim=-1) + alpha.sum(dim=-1).lgamma()
+
+
+def diversity(alpha: Tensor, alive: Tensor) -> Tensor:
+    """D_α = E[Σ_ij |p_i - p_j|² / 2N²] over the N living agents. -> [anchors, steps]
+
+    With independent draws that is Σ_i |μ_i - μ̄|² / N + Σ_i tr Var(p_i) (N - 1) / N².
+    """
+    count = alive.sum(dim=-1, keepdim=True).clamp(min=1)
+    share, total = (alive / count)[..., None], alpha.sum(dim=-1, keepdim=True)
+    mean = alpha / total
+    apart = (mean - (share * mean).sum(dim=-2, keepdim=True)).square()
+    variance = mean * (1 - mean) / (total + 1)
+    return (share * (apart + (1 - 1 / count[..., None]) * variance)).sum(dim=(-2, -1))
+
+
+def balancing(advantages: Tensor, shares: Tensor) -> Tensor:
+    """Factors [anchors, 1, objectives] that bring each objective's advantages near one spread.
+
+    An objective that the policy neglects varies little, so it gains weight until it is pursued.
+    No factor exceeds 11, because an objective that never pays has only the critic's noise.
+    """
+    spread = (advantages.square() * shares[..., None]).sum(dim=(1, 2)).sqrt()[:, None]
+    mean = spread.mean(dim=-1, keepdim=True) + 1e-30
+    return 1.1 * mean / (spread + 0.1 * mean)
+
+
+class PreferenceActor:
+    """The actor and both critics, for preferences from anywhere. Alone, it is the RAND ablation."""
+
+    def __init__(self, settings: PcmaSettings, setting: Setting) -> None:
+        self.settings, hidden = settings, settings.critic_hidden
+        self.critics = {
+            "team": setting.critic(setting.joint, *hidden, 1 + setting.objectives),
+            "individual": setting.critic(setting.local, *hidden, setting.objectives),
+        }
+
+    def prepare(self, actor: Networks, batch: Batch) -> Batch:
+        guide, rates = batch["guide"], (self.settings.gamma, self.settings.gae)
+        rewards = torch.cat([batch["task"], batch["objectives"]], dim=-1)
+        team, team_target = self.critics["team"].estimate(
+            batch["joint"], batch["next_joint"], rewards,
+            batch["team_continues"], batch["team_truncated"], *rates,
+        )  # fmt: skip
+        continues, truncated = (
+            batch[name].repeat_interleave(guide.shape[-1], -1)
+            for name in ("continues", "truncated")
+        )
+        own, own_target = self.critics["individual"].estimate(
+            batch["local"], batch["next_local"], guide.flatten(2), continues, truncated, *rates
+        )
+        targets = {"team_target": team_target, "own_target": own_target}
+        own = own.reshape(guide.shape)
+        if self.settings.balance:
+            factors = balancing(own, batch["shares"])
+            own, team[..., 1:] = own * factors[:, None], team[..., 1:] * factors
+        return targets | self.advantages(team, own, batch)
+
+    def advantages(self, team: Tensor, own: Tensor, batch: Batch) -> Batch:
+        """Equation 2: A_i = A_team + λ2 p_i·A_i^ind, where A_team = A_task + w p̄·A_objectives.
+
+        An agent's preference acts within the team's: it is multiplied by d p̄, which is 1 for an
+        even p̄. Otherwise own rewards would pull every anchor to the middle.
+        """
+        preference = batch["team_preference"]
+        weighted = (preference * team[..., 1:]).sum(dim=-1, keepdim=True)
+        shared = team[..., :1] + self.settings.objective_weight * weighted
+        within = batch["preferences"] * preference[:, :, None] * preference.shape[-1]
+        utility = (within * own).sum(dim=-1)
+        return {
+            "team_advantage": shared,
+            "advantage": shared + self.settings.guide_weight * utility,
+        }
+
+    def drive(self, actor: Networks, seen: Tensor, batch: Batch) -> Tensor:
+        return shared_actor.drive(actor, seen, batch["preferences"])
+
+    def losses(self, actor: Networks, seen: Tensor, batch: Batch) -> dict[str, Tensor]:
+        """Equation 1, with a mean over agents for its sum."""
+        team = self.critics["team"].errors(batch["joint"], batch["team_target"])
+        own = self.critics["individual"].errors(batch["local"], batch["own_target"])
+        own = own.unflatten(2, (seen.shape[2], -1)).sum(dim=-1)
+        total = team.mean(dim=1).sum() + (own * batch["shares"]).sum()
+        return {"critic_loss": self.settings.value_weight * total}
+
+
+class Pcma(PreferenceActor):
+    """Adds the learned planner."""
+
+    def prepare(self, actor: Networks, batch: Batch) -> Batch:
+        prepared = super().prepare(actor, batch)
+        seen = shared_actor.with_identity(actor, batch["seen"])
+        alpha = concentrations(actor, seen, batch["team_preference"])
+        prepared["old_plan_log"] = dirichlet_log_density(alpha, batch["proposed"])
+        prepared["team_advantage"] = shared_actor.standardised(
+            prepared["team_advantage"], batch["shares"]
+        )
+        return prepared
+
+    def losses(self, actor: Networks, seen: Tensor, batch: Batch) -> dict[str, Tensor]:
+        """Equation 3: L_plan = L_PPO(φ, A_team) - λ1 D_α."""
+        alpha = concentrations(actor, seen, batch["team_preference"])
+        log_ratio = dirichlet_log_density(alpha, batch["proposed"]) - batch["old_plan_log"]
+        gain = shared_actor.clipped_surrogate(
+            log_ratio, batch["team_advantage"], self.settings.clip
+        )
+        loss = -(gain * batch["shares"]).sum() - self.bonus(alpha, batch)
+        return super().losses(actor, seen, batch) | {"planner_loss": loss}
+
+    def bonus(self, alpha: Tensor, batch: Batch) -> Tensor | float:
+        return self.settings.diversity_weight * diversity(alpha, batch["acted"]).mean(dim=1).sum()
+
+
+class SamePreference(Pcma):
+    """The SAME ablation. Agents act on the mean of their draws, so there is no diversity to pay."""
+
+    def bonus(self, alpha: Tensor, batch: Batch) -> Tensor | float:
+        return 0.0
+
+
+PLANNERS = {"learned": Pcma, "same": SamePreference, "random": PreferenceActor}

@@ -1,0 +1,40 @@
+"""PPO on one scalar reward per agent, with a local critic (IPPO) or a central one (MAPPO)."""
+
+from torch import Tensor
+
+from maple_evo.rl_inner.learners import shared_actor
+from maple_evo.rl_inner.learners.networks import Networks
+from maple_evo.rl_inner.learners.on_policy import Batch, Setting
+from maple_evo.rl_inner.ppo import PpoSettings
+
+
+def scalar_rewards(batch: Batch, settings: PpoSettings) -> Tensor:
+    """-> [anchors, steps, agents]: task + w p̄·objectives + λ2 times the equally weighted guide."""
+    weighted = (batch["team_preference"] * batch["objectives"]).sum(dim=-1, keepdim=True)
+    team = settings.task_weight * batch["task"] + settings.objective_weight * weighted
+    return team + settings.guide_weight * batch["guide"].mean(dim=-1)
+
+
+class Ppo:
+    def __init__(self, settings: PpoSettings, setting: Setting) -> None:
+        self._settings = settings
+        self._view = "joint" if settings.central else "local"
+        inputs, outputs = (
+            (setting.joint, setting.agents) if settings.central else (setting.local, 1)
+        )
+        self.critics = {"critic": setting.critic(inputs, *settings.critic_hidden, outputs)}
+
+    def prepare(self, actor: Networks, batch: Batch) -> Batch:
+        settings = self._settings
+        advantage, target = self.critics["critic"].estimate(
+            batch[self._view], batch[f"next_{self._view}"], scalar_rewards(batch, settings),
+            batch["continues"], batch["truncated"], settings.gamma, settings.gae,
+        )  # fmt: skip
+        return {"advantage": advantage, "target": target}
+
+    def drive(self, actor: Networks, seen: Tensor, batch: Batch) -> Tensor:
+        return shared_actor.drive(actor, seen)
+
+    def losses(self, actor: Networks, seen: Tensor, batch: Batch) -> dict[str, Tensor]:
+        errors = self.critics["critic"].errors(batch[self._view], batch["target"])
+        return {"critic_loss": self._settings.value_weight * (errors * batch["shares"]).sum()}

@@ -1,0 +1,116 @@
+"""The settings of the on-policy learners."""
+
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import Field
+
+from maple_evo.archive.policy import Architecture
+from maple_evo.envs.contract import BatchedEnv
+from maple_evo.envs.settings import Count, Number, Positive, Share, Whole
+from maple_evo.envs.spec import EnvSpec
+from maple_evo.rl_inner.learner import Block, Learner, LearnerSettings
+
+Weight = Annotated[Number, Field(ge=0)]
+
+# Defaults that differ by task. docs/pcma.md says which are the paper's.
+TUNED: dict[str, dict[str, Any]] = {
+    "spread": {"diversity_weight": 0.1, "guide_weight": 0.05, "gamma": 0.9, "gae": 0.4},
+    "predator_prey": {"guide_weight": 5.0, "steps": 4096, "rounds": 12},
+    "catch": {"guide_weight": 0.1},
+    "escort": {"guide_weight": 0.1},
+    "assurance": {
+        "guide_weight": 10.0, "lr": 1e-2, "gamma": 0.9, "gae": 0.3, "min_std": 0.4, "embedding": 0,
+        "rounds": 16, "balance": True,
+    },
+}  # fmt: skip
+
+
+class OnPolicySettings(LearnerSettings):
+    hidden: Annotated[tuple[Count, ...], Field(min_length=1)] = (64, 64)
+    """The actor's tanh layers."""
+    critic_hidden: tuple[Count, ...] = (64, 64)
+    """Each critic's tanh layers."""
+    embedding: Whole = 8
+    """The width of the agent-id embedding."""
+    lr: Positive = 3e-3
+    """Adam's step size."""
+    gamma: Share = 0.95
+    """The discount in training. Reported returns are never discounted."""
+    gae: Share = 0.7
+    """The λ of advantage estimation."""
+    steps: Count = 2048
+    """About how many steps, in whole episodes, make one batch for one anchor."""
+    rounds: Count = 4
+    """Batches played and learned from per generation."""
+    epochs: Count = 2
+    """Passes over each batch."""
+    minibatches: Count = 4
+    """Updates per pass."""
+    clip: Share = 0.2
+    """How far PPO lets a probability ratio move."""
+    entropy: Weight = 0.01
+    """The weight of the actor's entropy."""
+    value_weight: Positive = 0.5
+    """The weight of the critics' loss."""
+    max_grad_norm: Positive = 0.5
+    """Each network's gradient is clipped to this length."""
+    std: Annotated[Positive, Field(le=1)] = 0.5
+    """The first standard deviation of continuous actions, which span -1 to 1. It is learned."""
+    min_std: Annotated[Positive, Field(le=1)] = 0.01
+    """The floor under that standard deviation."""
+    objective_weight: Weight = 1.0
+    """The weight of the team's objectives, under its preference, beside the task reward."""
+    guide_weight: Weight = 0.2
+    """λ2, the weight of an agent's own rewards."""
+
+    def fitted(self, spec: EnvSpec) -> Self:
+        unset = type(self).model_fields.keys() - self.model_fields_set
+        return self.model_copy(update={k: v for k, v in self._defaults(spec).items() if k in unset})
+
+    def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
+        return TUNED.get(spec.name, {})
+
+    def architecture(self, spec: EnvSpec, role: int) -> Architecture:
+        own = spec.roles[role]
+        return Architecture(
+            sizes=(own.observation_size, *self.hidden, own.actions.size),
+            discrete=own.actions.kind == "discrete",
+            agents=spec.seat_roles.count(role) if self.embedding else 0,
+            embedding=self.embedding,
+        )
+
+    def footprint(self, spec: EnvSpec, block: Block) -> int:
+        actor, seats = self.architecture(spec, block.role), len(spec.seats)
+        critic = Architecture(sizes=(seats * spec.observation_width, *self.critic_hidden, seats))
+        step = seats * (
+            8 * spec.observation_width + 4 * sum(actor.sizes) + 2 * sum(self.critic_hidden)
+        )
+        steps = self.steps + (spec.horizon or 0)
+        return 4 * len(block.preferences) * (5 * (actor.size + 2 * critic.size) + steps * step)
+
+
+class PpoSettings(OnPolicySettings):
+    central: ClassVar[bool]
+
+    task_weight: Weight = 1.0
+    """The weight of the task reward."""
+
+    def learner(self, env: BatchedEnv, block: Block, device: str) -> Learner:
+        from maple_evo.rl_inner.learners.on_policy import OnPolicyLearner
+        from maple_evo.rl_inner.learners.ppo import Ppo
+
+        return OnPolicyLearner(Ppo, self, env, block, device)
+
+
+class IppoSettings(PpoSettings):
+    """PPO with a critic on each agent's own observation"""
+
+    central: ClassVar[bool] = False
+    name: str = "ippo"
+
+
+class MappoSettings(PpoSettings):
+    """PPO with a critic on all agents' observations"""
+
+    central: ClassVar[bool] = True
+    name: str = "mappo"

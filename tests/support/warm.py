@@ -1,0 +1,17 @@
+"""Loaded once by a fork server, so that each of many real processes starts at once."""
+
+import matplotlib.figure  # noqa: F401
+
+import maple_evo
+import maple_evo.engine
+import maple_evo.rl_inner.learners.pcma
+import maple_evo.rl_inner.learners.td3
+from maple_evo.envs.native import NativeEnv
+from maple_evo.envs.tasks import assurance
+from maple_evo.rl_inner.rollout import compile_for
+
+compile_for(NativeEnv(assurance.task()))
+
+
+def run(config):
+    maple_evo.run(config, quiet=True)
