@@ -4,26 +4,27 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from maple_evo.archive.contents import Contents
 from maple_evo.archive.records import Team
+from maple_evo.envs.contract import Step
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.errors import InputError
-from maple_evo.rl_inner.forward import Actor, pack
+from maple_evo.rl_inner.forward import Choices, Exploration, decide_now
+from maple_evo.rl_inner.packing import pack
 
 
 class TeamActor:
     def __init__(self, team: Team, contents: Contents) -> None:
         self._spec = spec = EnvSpec(**contents.spec)
         self._seats = {name: seat for seat, name in enumerate(spec.seats)}
-        policies = [contents.policies[member.policy] for member in team.members]
         check_seats(team, contents)
-        self._actor = Actor(pack(policies), np.arange(len(policies)), np.zeros(1, np.int64))
+        self._bank = pack(team.members, contents.policies)
+        self._choices = Choices.blank(spec, np.zeros(1, np.int64), Exploration())
 
-    def __call__(self, observations: Mapping[Any, Any]) -> dict[Any, NDArray[Any]]:
+    def __call__(self, observations: Mapping[Any, Any]) -> dict[Any, Any]:
         spec = self._spec
-        joint = np.zeros((1, len(spec.seats), spec.observation_width), np.float32)
+        step = Step.blank(spec, 1)
         seats = {}
         for agent, observation in observations.items():
             if str(agent) not in self._seats:
@@ -36,8 +37,10 @@ class TeamActor:
                 raise InputError(
                     f"{agent} observes shape {role.observation_shape}, not {np.shape(observation)}"
                 )
-            joint[0, seat, : role.observation_size] = np.ravel(observation)
-        unit = self._actor(joint)[0]
+            step.alive[0, seat] = True
+            step.observations[0, seat, : role.observation_size] = np.ravel(observation)
+        decide_now(self._bank, step.observations, step.masks, step.alive, self._choices)
+        unit = self._choices.actions[0]
         actions = {agent: spec.role_of(seat).actions for agent, seat in seats.items()}
         return {agent: own.scale(unit[seats[agent], : own.size]) for agent, own in actions.items()}
 
@@ -51,8 +54,10 @@ def check_seats(team: Team, contents: Contents) -> None:
             + ", ".join(spec.seats)
         )
     for seat, member in enumerate(team.members):
-        role, sizes = spec.role_of(seat), contents.policies[member.policy].architecture.sizes
+        role, own = spec.role_of(seat), contents.policies[member.policy].architecture
+        sizes, d = own.sizes, len(spec.objectives)
         fits = (sizes[0], sizes[-1]) == (role.observation_size, role.actions.size)
+        fits &= not own.planner or own.planner.objectives == len(member.preference) == d
         if member.role != spec.seat_roles[seat] or not fits:
             raise InputError(
                 f"member {member.id} does not fit seat {spec.seats[seat]}: it plays "

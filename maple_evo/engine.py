@@ -163,6 +163,7 @@ class Engine:
             report_steps=ledger.report_steps,
             history=ledger.history(),
             front=ledger.front(),
+            best=ledger.best(),
             saved={},
             policies=self._pool.library.policies,
             origins=self._pool.library.origins,

@@ -25,6 +25,7 @@ class Ledger:
         self._spec, self._seeds = spec, held_out_seeds
         self._held_out: dict[str, Scores] = {}  # by team id
         self._front: list[Team] = []
+        self._best: list[Team] = []  # one team, where there is a task reward
 
     def spent(self) -> dict[str, float]:
         return {
@@ -56,9 +57,18 @@ class Ledger:
                 "expected_utility": indicators.expected_utility(returns),
                 "cardinality": len(returns),
                 "sparsity": indicators.sparsity(returns),
+                **self._best_figures(),
                 **outcome.metrics,
             }
         )
+
+    def _best_figures(self) -> dict[str, float]:
+        figures = {}
+        for scores in (self._held_out[team.id] for team in self._best):
+            figures["task"] = float(scores.task.mean())
+            if self._spec.has_success:
+                figures["success"] = float(scores.success.mean())
+        return figures
 
     def stamp(self, seconds: float) -> None:
         """The time spent when the last generation ended."""
@@ -69,7 +79,11 @@ class Ledger:
         teams = list(outcome.teams)
         means = np.array([outcome.teams[team].mean for team in teams])
         nominated = [teams[i] for i in survival.non_dominated(means)]
-        new = [team for team in nominated if team.id not in self._held_out]
+        if self._spec.has_task:
+            self._best = [max(teams, key=lambda team: outcome.teams[team].merit)]
+        new = [
+            team for team in dict.fromkeys(nominated + self._best) if team.id not in self._held_out
+        ]
         known = {team.id: self._held_out[team.id] for team in teams if team.id in self._held_out}
         scores = pool.evaluate(new, self._seeds).scores
         self._held_out = known | {team.id: own for team, own in zip(new, scores, strict=True)}
@@ -83,7 +97,13 @@ class Ledger:
         return (self._spec.signs * (worst - span / 10)).tolist()
 
     def front(self) -> list[Entry]:
-        return [Entry(t, self._held_out[t.id].signed(self._spec.signs)) for t in self._front]
+        return list(map(self._entry, self._front))
+
+    def best(self) -> Entry | None:
+        return next(map(self._entry, self._best), None)
+
+    def _entry(self, team: Team) -> Entry:
+        return Entry(team, self._held_out[team.id].signed(self._spec.signs))
 
     def history(self) -> dict[str, NDArray[np.number]]:
         names = dict.fromkeys(name for row in self.rows for name in row)
@@ -95,6 +115,7 @@ class Ledger:
             "rows": self.rows,
             "held_out": {team: scores.columns() for team, scores in self._held_out.items()},
             "front": [asdict(team) for team in self._front],
+            "best": [asdict(team) for team in self._best],
         }
 
     def restore(self, state: dict[str, Any]) -> None:
@@ -103,3 +124,4 @@ class Ledger:
             setattr(self, name, self.rows[-1][name])
         self._held_out = {team: Scores(**columns) for team, columns in state["held_out"].items()}
         self._front = [Team.restored(team) for team in state["front"]]
+        self._best = [Team.restored(team) for team in state["best"]]

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-from maple_evo.archive.records import Architecture, Member, Origin, Policy
+from maple_evo.archive.policy import Architecture, Policy
+from maple_evo.archive.records import Member, Origin
 
 
 class Library:

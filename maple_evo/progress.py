@@ -27,9 +27,12 @@ class Progress:
         now = time.monotonic()
         if last or now - self._shown >= _EVERY:
             self._shown, row = now, ledger.rows[-1]
+            best = "".join(
+                f"{name} {row[name]:.3g}  " for name in ("task", "success") if name in row
+            )
             self.say(
                 f"generation {ledger.generation}  steps {ledger.env_steps:,}  "
-                f"hypervolume {row['hypervolume']:.5g}  teams {row['cardinality']}  "
+                f"hypervolume {row['hypervolume']:.5g}  teams {row['cardinality']}  {best}"
                 f"time left {datetime.timedelta(seconds=round(self._seconds_left(ledger, now)))}"
             )
 

@@ -2,16 +2,28 @@
 
 import pkgutil
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import ValidationInfo
+from pydantic import PlainValidator, SerializeAsAny, TypeAdapter, ValidationInfo
 
 from maple_evo.envs.importing import import_attribute
 from maple_evo.envs.registry import MOMALAND, TASKS
 from maple_evo.envs.settings import Settings, nearest
+from maple_evo.rl_inner.learner import LearnerSettings
 
-METHODS = {"maple": "maple_evo.methods.maple_settings:MapleSettings"}
-LEARNERS = {"td3": "maple_evo.rl_inner.td3:Td3Settings"}
+METHODS = {
+    "maple": "maple_evo.methods.maple_settings:MapleSettings",
+    "pcma": "maple_evo.methods.pcma:PcmaMethod",
+    "ippo": "maple_evo.methods.ppo:IppoMethod",
+    "mappo": "maple_evo.methods.ppo:MappoMethod",
+    "momappo": "maple_evo.methods.momappo:MomappoMethod",
+}
+LEARNERS = {
+    "td3": "maple_evo.rl_inner.td3:Td3Settings",
+    "pcma": "maple_evo.rl_inner.pcma:PcmaSettings",
+    "ippo": "maple_evo.rl_inner.ppo:IppoSettings",
+    "mappo": "maple_evo.rl_inner.ppo:MappoSettings",
+}
 
 S = TypeVar("S", bound=Settings)
 
@@ -59,3 +71,21 @@ def choose(given: Any, info: ValidationInfo, known: dict[str, str], base: type[S
     else:
         raise ValueError(f"there is no {name!r}; the nearest is {nearest(name, known)!r}")
     return kind.model_validate({**given, "name": name}, context=info.context)
+
+
+def _one_learner(given: Any, info: ValidationInfo) -> LearnerSettings:
+    return choose(given, info, LEARNERS, LearnerSettings)  # type: ignore[type-abstract]
+
+
+def _learners(given: Any, info: ValidationInfo) -> Any:
+    if not isinstance(given, list | tuple):
+        return _one_learner(given, info)
+    if not given:
+        raise ValueError("should name at least one learner")
+    mix = TypeAdapter(tuple[Annotated[Any, PlainValidator(_one_learner)], ...])
+    learners = mix.validate_python(given, context=info.context)
+    return learners if len(learners) > 1 else learners[0]
+
+
+# One learner, or several that take the anchors in turn.
+Learners = Annotated[SerializeAsAny[Any], PlainValidator(_learners)]

@@ -33,8 +33,19 @@ class ScoredTeam:
         self.episode_seeds: list[int] = entry.scores.seeds.tolist()
         self.episode_returns: NDArray[np.float64] = entry.scores.returns
         self.env_steps = int(entry.scores.steps.sum())
+        scores, spec = entry.scores, contents.spec
+        self.task = float(scores.task.mean()) if spec["has_task"] else None
+        self.task_stderr = float(scores.task.std(ddof=1) / scores.episodes**0.5)
+        self.success = float(scores.success.mean()) if spec["has_success"] else None
+        self.agent_returns: NDArray[np.float64] = scores.agent_returns.mean(axis=0, dtype=float)
+        self.agent_preferences: list[list[float] | None] = [
+            own.tolist() if own.any() else None
+            for own in scores.agent_preferences.mean(axis=0, dtype=float)
+        ]
+        self.episode_agent_returns = scores.agent_returns
+        self.episode_agent_preferences = scores.agent_preferences
 
-    def act(self, observations: Mapping[Any, Any]) -> dict[Any, NDArray[Any]]:
+    def act(self, observations: Mapping[Any, Any]) -> dict[Any, Any]:
         """PettingZoo dicts in and out, by the deterministic rule that earned `returns`."""
         return self._actor(observations)
 
@@ -52,6 +63,10 @@ class ScoredTeam:
             "returns": self.returns.tolist(),
             "stderr": self.stderr.tolist(),
             "episodes": self.episodes,
+            **({} if self.task is None else {"task": self.task, "task_stderr": self.task_stderr}),
+            **({} if self.success is None else {"success": self.success}),
+            "agent_returns": self.agent_returns.tolist(),
+            "agent_preferences": self.agent_preferences,
         }
 
     def __repr__(self) -> str:
@@ -75,14 +90,18 @@ class Archive:
         self.config = contents.config
         self.history = contents.history
         self.teams = [ScoredTeam(entry, contents) for entry in contents.front]
+        self.best = ScoredTeam(contents.best, contents) if contents.best else None
         self.saved = {name: ScoredTeam(e, contents, name) for name, e in contents.saved.items()}
 
     def team(self, name: str) -> ScoredTeam:
         """By a saved name, or by an id, which may be shortened while it is unique."""
         if name in self.saved:
             return self.saved[name]
-        teams = {team.id: team for team in (*self.saved.values(), *self.teams)}
+        teams = {team.id: team for team in reversed(self.all_teams())}
         return teams[self._complete("team", name, teams)]
+
+    def all_teams(self) -> list[ScoredTeam]:
+        return [*self.teams, *filter(None, [self.best]), *self.saved.values()]
 
     def compose(
         self,
@@ -144,5 +163,6 @@ class Archive:
             "env_steps": self.env_steps,
             "report_steps": self.report_steps,
             "teams": [team.summary() for team in self.teams],
+            **({"best": self.best.summary()} if self.best else {}),
             "saved": [team.summary() for team in self.saved.values()],
         }

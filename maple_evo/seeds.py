@@ -7,9 +7,11 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from maple_evo.rl_inner.learner import TRAINING_SEEDS
+
 MAX_EPISODES = 1_000_000  # for one team at a time
 Use = Literal["training", "selection", "report", "compose"]
-_RANGE = 2**29  # each use of episodes has a range of its own, and all fit a signed 32-bit seed
+_RANGE = TRAINING_SEEDS  # each use has a range of its own, and all fit a signed 32-bit seed
 
 
 @dataclass(frozen=True)

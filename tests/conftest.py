@@ -6,14 +6,20 @@ from hypothesis import settings
 
 import maple_evo
 
-from harness import small
+from harness import ROOT, small
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Long tests first, so that parallel workers finish together."""
+    items.sort(key=lambda item: item.get_closest_marker("long") is None)
+
+
 @pytest.fixture(scope="session", autouse=True)
-def _own_state_folder(tmp_path_factory):
+def _environment(tmp_path_factory):
+    os.environ["PYTHONPATH"] = str(ROOT / "tests/support")
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
 
 

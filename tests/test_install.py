@@ -28,6 +28,7 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("package", [wheel, git_url])
 def test_init_then_run_beside_the_users_own_envs_package(package, tmp_path):
     ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "out", "build", "dist")

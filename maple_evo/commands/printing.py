@@ -23,6 +23,9 @@ def show_archive(archive: Archive, as_json: bool) -> None:
             f"Front: mean ± standard error of {archive.teams[0].episodes} held-out episodes"
         )
         _teams(archive, archive.teams)
+        if archive.best:
+            _say("\nBest by task reward")
+            _teams(archive, [archive.best])
         if archive.saved:
             _say("\nSaved teams")
             _teams(archive, list(archive.saved.values()))
@@ -51,17 +54,20 @@ def show_catalogue(catalogue: dict[str, list[dict[str, Any]]], as_json: bool) ->
 
 
 def _teams(archive: Archive, teams: Sequence[ScoredTeam]) -> None:
-    everyone = [*archive.teams, *archive.saved.values(), *teams]
+    everyone = [*archive.all_teams(), *teams]
     ids = {name for team in everyone for name in (team.id, *team.members)}
     digits = next(n for n in range(6, 17) if len({name[:n] for name in ids}) == len(ids))
     names = [
         f"{name} (min)" if direction == "min" else name
         for name, direction in zip(archive.objectives, archive.directions, strict=True)
     ]
+    names += [name for name in ("task", "success") if getattr(teams[0], name) is not None]
     rows = [
         [
             team.id[:digits] + (f" {team.name}" if team.name else ""),
             *map(_estimate, team.returns, team.stderr),
+            *([] if team.task is None else [_estimate(team.task, team.task_stderr)]),
+            *([] if team.success is None else [f"{team.success:.3f}"]),
             ",".join(member[:digits] for member in team.members),
         ]
         for team in teams

@@ -13,7 +13,7 @@ def template(env: str, method: str, stem: str) -> str:
     config, _ = load_config({"env": env, "method": method, "output": f"runs/out/{stem}"})
     native = ":" not in env
     if native:
-        native_env(config.env)  # refuses a misspelt task
+        config = config.resolved(native_env(config.env).spec)
     head = (
         "# Train with:  maple-evo run FILE    or:  mpirun -n 2 maple-evo run FILE\n"
         "# A commented key shows its default; `null` means that the run chooses it.\n"

@@ -1,18 +1,15 @@
 """Anchors: one learning policy per role and preference."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Annotated, Any
+from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PlainValidator, SerializeAsAny, TypeAdapter, ValidationInfo
 
 from maple_evo.archive.records import Member, Origin, Team
 from maple_evo.envs.spec import EnvSpec
-from maple_evo.operators import assembly
 from maple_evo.pool.pool import Plan, Pool
-from maple_evo.registry import LEARNERS, choose
 from maple_evo.rl_inner.experience import Experience
 from maple_evo.rl_inner.learner import Anchors, Block, LearnerSettings, Lesson
 from maple_evo.seeds import Seeds
@@ -20,22 +17,19 @@ from maple_evo.seeds import Seeds
 Slot = tuple[int, int]  # role, preference
 
 
-def _one_learner(given: Any, info: ValidationInfo) -> LearnerSettings:
-    return choose(given, info, LEARNERS, LearnerSettings)  # type: ignore[type-abstract]
+def with_policy(team: Team, old: str, new: str) -> Team:
+    """The same agents with the same preferences, on other weights."""
+    return Team(tuple(replace(m, policy=new) if m.policy == old else m for m in team.members))
 
 
-def _learners(given: Any, info: ValidationInfo) -> Any:
-    if not isinstance(given, list | tuple):
-        return _one_learner(given, info)
-    if not given:
-        raise ValueError("should name at least one learner")
-    mix = TypeAdapter(tuple[Annotated[Any, PlainValidator(_one_learner)], ...])
-    learners = mix.validate_python(given, context=info.context)
-    return learners if len(learners) > 1 else learners[0]
-
-
-# One learner, or several that take the anchors in turn.
-Learners = Annotated[SerializeAsAny[Any], PlainValidator(_learners)]
+def anchor_memory(
+    spec: EnvSpec, learners: Sequence[LearnerSettings], count: int, block: int
+) -> int:
+    stacked = np.broadcast_to(0.0, (min(block, count, 2**40), len(spec.objectives)))
+    return -(-count // block) * sum(
+        max(own.footprint(spec, Block(role, stacked, 0)) for own in learners)
+        for role in range(len(spec.roles))
+    )
 
 
 class AnchorSet:
@@ -48,10 +42,11 @@ class AnchorSet:
         seeds: Seeds,
     ) -> None:
         self.preferences = preferences
-        self.members: dict[Slot, Member] = {}
+        self.teams: list[Team] = []  # the intact team of each preference
         self.plans: list[Plan] = []
+        self.slots = [(role, k) for role in range(len(spec.roles)) for k in range(len(preferences))]
         self._spec = spec
-        self._blocks: list[list[Slot]] = []
+        self._rows: list[list[int]] = []  # each block's preferences
         self._replaced: set[Slot] = set()
         for role in range(len(spec.roles)):
             for turn, learner in enumerate(learners):
@@ -60,35 +55,48 @@ class AnchorSet:
                     rows = list(own[first : first + block_size])
                     block = Block(role, preferences[rows], seeds.integer("block", len(self.plans)))
                     self.plans.append(Plan(learner, block))
-                    self._blocks.append([(role, k) for k in rows])
+                    self._rows.append(rows)
 
-    def teams(self) -> list[Team]:
-        """The intact team of each preference."""
-        roles, count = range(len(self._spec.roles)), len(self.preferences)
-        anchors = [[self.members[role, k] for k in range(count)] for role in roles]
-        return [Team(lineup) for lineup in assembly.intact(anchors, self._spec.seat_roles)]
+    def policy(self, slot: Slot) -> str:
+        return self.teams[slot[1]].members[self._spec.seat_roles.index(slot[0])].policy
+
+    def members(self) -> list[Member]:
+        return list(dict.fromkeys(member for team in self.teams for member in team.members))
 
     def start(self, pool: Pool) -> None:
         self._take(pool, pool.anchors(), generation=0)
 
-    def replace(self, slot: Slot, member: Member) -> None:
-        """The learner takes the member's weights when it next trains."""
-        self.members[slot] = member
+    def replace(self, slot: Slot, policy: str) -> None:
+        """The learner takes these weights when it next trains."""
+        self.teams[slot[1]] = with_policy(self.teams[slot[1]], self.policy(slot), policy)
         self._replaced.add(slot)
 
     def train(
-        self, pool: Pool, experience: Sequence[Experience], scale: NDArray[np.float64], seeds: Seeds
+        self,
+        pool: Pool,
+        scale: NDArray[np.float64],
+        seeds: Seeds,
+        experience: Sequence[Experience] = (),
     ) -> dict[str, float]:
         """-> the learners' metrics, averaged over the blocks that report each."""
-        lessons = []
-        for index, slots in enumerate(self._blocks):
-            replacements = {
-                place: pool.library.policies[self.members[slot].policy]
-                for place, slot in enumerate(slots)
-                if slot in self._replaced
-            }
-            role, seed = slots[0][0], seeds.integer("train", index)
-            lessons.append(Lesson(experience[role], scale, seed, replacements))
+        lessons, policies = [], pool.library.policies
+        for index, ((learner, block), rows) in enumerate(zip(self.plans, self._rows, strict=True)):
+            teams = [self.teams[k] for k in rows]
+            partners = {m.policy for team in teams for m in team.members if m.role != block.role}
+            lesson = Lesson(
+                preferences=self.preferences[rows],
+                scale=scale,
+                seed=seeds.integer("train", index),
+                experience=experience[block.role] if learner.off_policy else None,
+                teams=teams,
+                partners={name: policies[name] for name in partners},
+                replacements={
+                    place: policies[self.policy((block.role, k))]
+                    for place, k in enumerate(rows)
+                    if (block.role, k) in self._replaced
+                },
+            )
+            lessons.append(lesson)
         self._replaced.clear()
         trained = pool.train(lessons)
         self._take(pool, trained, seeds.generation)
@@ -99,18 +107,25 @@ class AnchorSet:
         }
 
     def _take(self, pool: Pool, blocks: Sequence[Anchors], generation: int) -> None:
-        for slots, block in zip(self._blocks, blocks, strict=True):
-            for slot, member, policy in zip(slots, block.members, block.policies, strict=True):
-                parent = self.members[slot].policy if slot in self.members else ""
-                pool.library.add(policy, Origin("anchor", slot[1], generation, parent))
-                self.members[slot] = member
+        waiting = {}
+        for plan, rows, block in zip(self.plans, self._rows, blocks, strict=True):
+            for k, members, policy in zip(rows, block.members, block.policies, strict=True):
+                parent = self.policy((plan.block.role, k)) if self.teams else ""
+                pool.library.add(policy, Origin("anchor", k, generation, parent))
+                waiting[plan.block.role, k] = iter(members)
+        self.teams = [
+            Team(tuple(next(waiting[role, k]) for role in self._spec.seat_roles))
+            for k in range(len(self.preferences))
+        ]
 
     def state(self) -> dict[str, Any]:
         return {
-            "members": [[slot, asdict(member)] for slot, member in self.members.items()],
+            "preferences": self.preferences,
+            "teams": [asdict(team) for team in self.teams],
             "replaced": sorted(self._replaced),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.members = {(role, k): Member.restored(m) for (role, k), m in state["members"]}
+        self.preferences = state["preferences"]
+        self.teams = [Team.restored(team) for team in state["teams"]]
         self._replaced = {(role, k) for role, k in state["replaced"]}

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from maple_evo.archive.records import Member, Team
 from maple_evo.envs.spec import EnvSpec
-from maple_evo.methods.anchors import AnchorSet, Slot
+from maple_evo.methods.anchors import AnchorSet, Slot, with_policy
 from maple_evo.methods.maple_settings import MapleSettings
 from maple_evo.methods.method import Outcome
 from maple_evo.methods.scale import Scale
@@ -19,25 +19,25 @@ from maple_evo.pool.pool import Pool
 from maple_evo.rl_inner.experience import Experience
 from maple_evo.seeds import Seeds
 
-CHALLENGERS = 4  # archived members that one refresh tries against an anchor
+CHALLENGERS = 4  # archived policies that one refresh tries against an anchor
 
 
 class Maple:
     def __init__(self, settings: MapleSettings, spec: EnvSpec, seeds: Seeds) -> None:
         self.settings, self.spec = settings, spec
-        weights = preferences.spread(len(spec.objectives), settings.size("anchors"))
+        weights = preferences.spread(len(spec.objectives), settings.anchors)
         self.anchors = AnchorSet(spec, weights, settings.learners, settings.block, seeds)
-        self.variants = Variants(settings.cem, settings.size("variants"))
-        self.survivors = Survivors(settings.size("survivors"))
+        self.variants = Variants(settings.cem, settings.variants)
+        self.survivors = Survivors(settings.survivors, spec.has_task)
         self.scale = Scale(len(spec.objectives))
         self.plans = self.anchors.plans
 
     def generation(self, pool: Pool, seeds: Seeds) -> Outcome:
-        episodes = self.settings.size("episodes")
+        episodes = self.settings.episodes
 
         # Each anchor learns from everyone's experience, under its own preference.
         experience = self.explore(pool, seeds)
-        metrics = self.anchors.train(pool, experience, self.scale.span, seeds)
+        metrics = self.anchors.train(pool, self.scale.span, seeds, experience)
 
         # CEM samples variants around the anchors, and teams are assembled from all there is.
         trials = self.variants.sample(pool.library, self.anchors, self.hosts(seeds), seeds)
@@ -59,11 +59,13 @@ class Maple:
 
     def explore(self, pool: Pool, seeds: Seeds) -> list[Experience]:
         """Noisy episodes of anchor teams, half of them intact and half mixed."""
-        first = not self.anchors.members
+        first = not self.anchors.teams
         if first:
             self.anchors.start(pool)
-        count, rng = self.settings.size("exploration"), seeds.rng("explorers")
-        intact = [team.members for team in self.anchors.teams()]
+        elif not any(learner.off_policy for learner in self.settings.learners):
+            return []
+        count, rng = self.settings.exploration, seeds.rng("explorers")
+        intact = [team.members for team in self.anchors.teams]
         lineups = [intact[k] for k in np.resize(rng.permutation(len(intact)), (count + 1) // 2)]
         lineups += assembly.mixed(intact, count // 2, rng)
         played = pool.evaluate(
@@ -78,53 +80,49 @@ class Maple:
 
     def hosts(self, seeds: Seeds) -> dict[Slot, Team]:
         """Where each anchor's variants are tried: its intact team, or, half the time, the best
-        survivor under its preference, in the seats of one member."""
-        intact, rng, hosts = self.anchors.teams(), seeds.rng("hosts"), {}
-        for (role, k), anchor in self.anchors.members.items():
+        survivor under its preference, in the seats of one policy."""
+        intact, rng, hosts = self.anchors.teams, seeds.rng("hosts"), {}
+        for role, k in self.anchors.slots:
             hosts[role, k] = intact[k]
             if self.survivors.scores and rng.random() < 0.5:
                 lineup = self.survivors.best(self.weights[k]).members
-                seats = [member for member in lineup if member.role == role]
-                leaving = seats[rng.integers(len(seats))]
-                hosts[role, k] = Team(assembly.substituted(lineup, leaving, anchor))
+                leaving = rng.choice([member.policy for member in lineup if member.role == role])
+                seats = zip(lineup, intact[k].members, strict=True)
+                hosts[role, k] = Team(tuple(a if m.policy == leaving else m for m, a in seats))
         return hosts
 
     def assemble(self, trials: Mapping[Slot, Trial], seeds: Seeds) -> list[Team]:
         rng, survivors = seeds.rng("assembly"), list(self.survivors.scores)
-        intact = self.anchors.teams()
-        lineups = assembly.mixed([t.members for t in intact], self.settings.size("mixes"), rng)
-        members = [*self.anchors.members.values(), *self.survivors.archived()]
+        intact = self.anchors.teams
+        lineups = assembly.mixed([t.members for t in intact], self.settings.mixes, rng)
+        members = [*self.anchors.members(), *self.survivors.archived()]
         lineups += assembly.varied(
             [team.members for team in survivors or intact],
             [[m for m in members if m.role == role] for role in range(len(self.spec.roles))],
             self.spec.seat_roles,
-            self.settings.size("children"),
+            self.settings.children,
             rng,
         )
         tried = [team for trial in trials.values() for team in trial.teams]
         return list(dict.fromkeys([*survivors, *intact, *tried, *map(Team, lineups)]))
 
     def refresh(self, pool: Pool, seeds: Seeds) -> int:
-        """Archived members challenge each anchor in its own seats. -> how many anchors moved"""
+        """Archived policies challenge each anchor in its own seats. -> how many anchors moved"""
         every, moved = self.settings.refresh.every, 0
         if not every or seeds.generation % every:
             return moved
-        episodes = seeds.episodes("selection", 2 * self.settings.size("episodes"), 2)
-        intact, policies = self.anchors.teams(), pool.library.policies
-        for (role, k), anchor in list(self.anchors.members.items()):
+        episodes = seeds.episodes("selection", 2 * self.settings.episodes, 2)
+        policies = pool.library.policies
+        for role, k in self.anchors.slots:
+            anchor, best_team = self.anchors.policy((role, k)), self.survivors.best(self.weights[k])
             rivals = [
-                member
-                for member in dict.fromkeys(self.survivors.best(self.weights[k]).members)
-                if member.role == role
-                and member != anchor
-                and policies[member.policy].architecture == policies[anchor.policy].architecture
+                rival
+                for rival in dict.fromkeys(m.policy for m in best_team.members if m.role == role)
+                if rival != anchor and policies[rival].architecture == policies[anchor].architecture
             ][:CHALLENGERS]
             if not rivals:
                 continue
-            teams = [
-                Team(assembly.substituted(intact[k].members, anchor, member))
-                for member in (anchor, *rivals)
-            ]
+            teams = [with_policy(self.anchors.teams[k], anchor, own) for own in (anchor, *rivals)]
             returns = np.array([own.returns for own in pool.evaluate(teams, episodes).scores])
             utility = (returns * self.weights[k]).sum(axis=-1)
             best = refresh.reliably_better(
@@ -137,7 +135,7 @@ class Maple:
         return moved
 
     def members(self) -> Iterable[Member]:
-        yield from self.anchors.members.values()
+        yield from self.anchors.members()
         for team in self.survivors.scores:
             yield from team.members
 

@@ -2,16 +2,17 @@
 
 from typing import Annotated, Self
 
-import numpy as np
 from pydantic import Field
 
-from maple_evo.envs.settings import Count, Number, Settings, Share, Whole
+from maple_evo.envs.settings import Count, Number, Settings, Share, Whole, by_environment
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.errors import InputError
-from maple_evo.methods.anchors import Learners
+from maple_evo.methods.anchors import anchor_memory
 from maple_evo.methods.method import Method, MethodSettings
+from maple_evo.methods.survivors import scores_memory
 from maple_evo.methods.variants import CemSettings
-from maple_evo.rl_inner.learner import Block, LearnerSettings
+from maple_evo.registry import Learners
+from maple_evo.rl_inner.learner import LearnerSettings
 from maple_evo.seeds import Seeds
 
 # Defaults for a native task, and for any other environment, whose steps cost 100 times more.
@@ -38,34 +39,30 @@ class MapleSettings(MethodSettings):
     name: str = "maple"
     learner: Learners = "td3"
     """A name, a mapping with `name` and its settings, or a list that takes the anchors in turn."""
-    anchors: Count | None = None
+    anchors: Count = by_environment()
     """Preferences, each with one learning policy per role."""
     block: Count = 4
     """Anchors trained as one stack, on one rank."""
-    variants: Whole | None = None
+    variants: Whole = by_environment()
     """CEM samples per anchor and generation; 0 for no CEM."""
-    mixes: Whole | None = None
+    mixes: Whole = by_environment()
     """Teams per generation that mix two anchors."""
-    children: Whole | None = None
+    children: Whole = by_environment()
     """Teams per generation that vary the survivors."""
-    survivors: Count | None = None
+    survivors: Count = by_environment()
     """Teams that NSGA-II keeps, and so the largest front."""
-    episodes: Count | None = None
+    episodes: Count = by_environment()
     """Episodes per candidate team."""
-    exploration: Count | None = None
+    exploration: Count = by_environment()
     """Noisy episodes per generation for the learners."""
     noise: Share = 0.3
-    """The standard deviation of their action noise, where actions span -1 to 1."""
+    """Their action noise, where actions span -1 to 1, or the chance of a random discrete action."""
     cem: CemSettings = CemSettings()
     refresh: RefreshSettings = RefreshSettings()
 
     @property
     def learners(self) -> tuple[LearnerSettings, ...]:
         return self.learner if isinstance(self.learner, tuple) else (self.learner,)
-
-    def size(self, name: str) -> int:
-        """A setting that `resolved` has filled in."""
-        return int(getattr(self, name))
 
     def resolved(self, spec: EnvSpec) -> Self:
         objectives = len(spec.objectives)
@@ -75,27 +72,21 @@ class MapleSettings(MethodSettings):
             )
         defaults = {name: sizes[0 if spec.native else 1] for name, sizes in SIZES.items()}
         defaults["anchors"] = max(7, objectives + 1)
-        return self.model_copy(
-            update={k: v for k, v in defaults.items() if getattr(self, k) is None}
-        )
+        learners = tuple(learner.fitted(spec) for learner in self.learners)
+        own = self.model_copy(update={"learner": learners if len(learners) > 1 else learners[0]})
+        return own.with_defaults(defaults)
 
     def memory(self, spec: EnvSpec) -> int:
-        anchors, seats, objectives = self.size("anchors"), len(spec.seats), len(spec.objectives)
-        variants, survivors = anchors * self.size("variants"), self.size("survivors")
-        blocks = -(-anchors // self.block)
-        stacked = np.broadcast_to(0.0, (min(self.block, anchors, 2**40), objectives))
-        total = 0
+        anchors, survivors = self.anchors, self.survivors
+        variants = anchors * self.variants
+        total = anchor_memory(spec, self.learners, anchors, self.block)
         for role in range(len(spec.roles)):
-            total += blocks * max(
-                own.memory(spec, Block(role, stacked, 0)) for own in self.learners
-            )
             weights = 4 * max(own.architecture(spec, role).size for own in self.learners)
             total += weights * (8 * anchors + 5 * variants + 3 * survivors)
-        teams = anchors + variants * len(spec.roles) + self.size("mixes") + self.size("children")
-        episode = 8 * (objectives + 2)
-        total += (teams + 3 * survivors) * (2000 + 8 * seats + 3 * episode * self.size("episodes"))
-        transition = 4 * (2 * spec.observation_width + spec.action_width + objectives)
-        return total + 4 * self.size("exploration") * (spec.horizon or 100) * seats * transition
+        teams = anchors + variants * len(spec.roles) + self.mixes + self.children
+        total += (teams + 3 * survivors) * scores_memory(spec, self.episodes)
+        step = 4 * (2 * spec.observation_width + 3 * spec.action_width + 3 * len(spec.objectives))
+        return total + 4 * self.exploration * (spec.horizon or 100) * len(spec.seats) * step
 
     def build(self, spec: EnvSpec, seeds: Seeds) -> Method:
         from maple_evo.methods.maple import Maple

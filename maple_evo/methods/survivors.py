@@ -1,5 +1,6 @@
 """The teams that NSGA-II keeps, with every episode that they have played for selection."""
 
+import heapq
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
@@ -8,15 +9,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maple_evo.archive.records import Member, Scores, Team
+from maple_evo.envs.spec import EnvSpec
 from maple_evo.operators import survival
 from maple_evo.pool.pool import Pool
 
 POOLED_EPISODES = 1024  # the latest ones, so that an old survivor does not grow without bound
+CHAMPIONS = 3
+
+
+def scores_memory(spec: EnvSpec, episodes: int) -> int:
+    """Roughly the bytes that one team and its scores take."""
+    return 2000 + 3 * episodes * (32 + 8 * len(spec.objectives) * (1 + len(spec.seats)))
 
 
 class Survivors:
-    def __init__(self, count: int) -> None:
-        self._count = count
+    def __init__(self, count: int, has_task: bool) -> None:
+        """With a task reward, the few teams that earn the most of it stay on top of `count`."""
+        self._count, self._champions = count, CHAMPIONS if has_task else 0
         self.scores: dict[Team, Scores] = {}
 
     def select(self, pool: Pool, played: Mapping[Team, Scores], seeds: NDArray[np.int64]) -> None:
@@ -26,10 +35,10 @@ class Survivors:
         exposes them before they can push out a team whose score is well known.
         """
         self._add(played)
-        self._keep(self._count + self._count // 2)
+        self._keep(self._count + self._count // 2, 2 * self._champions)
         teams = list(self.scores)
         self._add(dict(zip(teams, pool.evaluate(teams, seeds).scores, strict=True)))
-        self._keep(self._count)
+        self._keep(self._count, self._champions)
 
     def _add(self, played: Mapping[Team, Scores]) -> None:
         for team, scores in played.items():
@@ -38,11 +47,11 @@ class Survivors:
                 max(POOLED_EPISODES, scores.episodes)
             )
 
-    def _keep(self, count: int) -> None:
+    def _keep(self, count: int, champions: int) -> None:
         teams = list(self.scores)
-        self.scores = {
-            teams[i]: self.scores[teams[i]] for i in survival.survive(self.means(), count)
-        }
+        kept = [teams[i] for i in survival.survive(self.means(), count)]
+        kept += heapq.nlargest(champions, teams, key=lambda team: self.scores[team].merit)
+        self.scores = {team: self.scores[team] for team in kept}
 
     def means(self) -> NDArray[np.float64]:
         return np.array([scores.mean for scores in self.scores.values()])

@@ -1,7 +1,7 @@
 """CEM variants of the anchors, and the trial teams that score them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from maple_evo.archive.records import Origin, Scores, Team
 from maple_evo.envs.settings import Positive, Settings, Share
 from maple_evo.library import Library
-from maple_evo.methods.anchors import AnchorSet, Slot
-from maple_evo.operators import assembly, cem
+from maple_evo.methods.anchors import AnchorSet, Slot, with_policy
+from maple_evo.operators import cem
 from maple_evo.seeds import Seeds
 
 
@@ -46,8 +46,8 @@ class Variants:
     ) -> dict[Slot, Trial]:
         """`hosts` gives each anchor a team that it plays in. Its variants take its seats."""
         trials = {}
-        for slot, anchor in anchors.members.items() if self._count else ():
-            policy = library.policies[anchor.policy]
+        for slot in anchors.slots if self._count else ():
+            policy = library.policies[anchors.policy(slot)]
             fresh = cem.Gaussian.around_anchor(len(policy.parameters), self._settings.sigma)
             gaussian = self._gaussians.setdefault(slot, fresh)
             offsets = cem.sample(gaussian, self._count, seeds.rng("variants", *slot))
@@ -55,8 +55,7 @@ class Variants:
             for offset in offsets:
                 variant = policy.with_parameters(policy.parameters + offset)
                 library.add(variant, Origin("variant", slot[1], seeds.generation, policy.id))
-                member = replace(anchor, policy=variant.id)
-                teams.append(Team(assembly.substituted(hosts[slot].members, anchor, member)))
+                teams.append(with_policy(hosts[slot], policy.id, variant.id))
             trials[slot] = Trial(offsets, teams)
         return trials
 

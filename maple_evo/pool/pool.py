@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from maple_evo.archive.records import Scores, Team
 from maple_evo.library import Library
-from maple_evo.pool.worker import Job, Ranks
+from maple_evo.pool.worker import Evaluated, Job, Ranks
 from maple_evo.rl_inner.experience import Experience
+from maple_evo.rl_inner.forward import Exploration
 from maple_evo.rl_inner.learner import Anchors, Block, LearnerSettings, Lesson
-from maple_evo.rl_inner.rollout import Match, Played
+from maple_evo.rl_inner.rollout import Match
 
 
 class Plan(NamedTuple):
@@ -42,7 +43,9 @@ class Pool:
 
     def train(self, lessons: Sequence[Lesson]) -> list[Anchors]:
         """One lesson per block, in the order of the method's plans."""
-        return self._on_blocks("train", [(lesson,) for lesson in lessons])
+        trained = self._on_blocks("train", [(lesson,) for lesson in lessons])
+        self.steps += sum(block.env_steps for block in trained)
+        return trained
 
     def states(self) -> list[dict[str, Any]]:
         return self._on_blocks("state", [()] * len(self._plans))
@@ -60,16 +63,19 @@ class Pool:
         seeds: NDArray[np.int64],
         noise: float = 0,
         record: bool = False,
-    ) -> Played:
+    ) -> Evaluated:
         """seeds: [episodes], shared by the teams, or [teams, episodes]."""
         if not teams:
-            return Played([], [])
+            return Evaluated([], [])
         seeds = np.broadcast_to(seeds, (len(teams), seeds.shape[-1]))
         shares = self._shares(*seeds.shape)
         jobs = []
         for rank, share in shares.items():
-            matches = [Match(teams[team], seeds[team, episodes]) for team, episodes in share]
-            jobs.append(Job(rank, "play", (*self._delivery(rank, matches), matches, noise, record)))
+            matches = [
+                Match(teams[team], seeds[team, episodes], Exploration(noise))
+                for team, episodes in share
+            ]
+            jobs.append(Job(rank, "play", (*self._delivery(rank, matches), matches, record)))
         results = self._ranks.run(jobs)
 
         parts: list[list[Scores]] = [[] for _ in teams]
@@ -80,7 +86,7 @@ class Pool:
         self.steps += sum(int(own.steps.sum()) for own in scores)
         self.lowest = np.min([self.lowest, *(own.mean for own in scores)], axis=0)
         by_role = zip(*(played.experience for played in results), strict=True)
-        return Played(scores, [Experience.joined(role) for role in by_role])
+        return Evaluated(scores, [Experience.joined(role) for role in by_role])
 
     def _shares(self, teams: int, episodes: int) -> dict[int, list[tuple[int, slice]]]:
         """Cut the row of all episodes into one stretch per rank. -> rank: [(team, its episodes)]"""

@@ -5,18 +5,25 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from maple_evo.archive.records import Policy
+from maple_evo.archive.policy import Policy
+from maple_evo.archive.records import Scores
 from maple_evo.envs.contract import BatchedEnv
 from maple_evo.envs.registry import build_env
 from maple_evo.envs.settings import EnvSettings
+from maple_evo.rl_inner.experience import Experience
 from maple_evo.rl_inner.learner import Anchors, Block, Learner, LearnerSettings, Lesson
-from maple_evo.rl_inner.rollout import Match, Played, play
+from maple_evo.rl_inner.rollout import Match, play
 
 
 class Job(NamedTuple):
     rank: int
     verb: str  # a method of Worker
     arguments: tuple[Any, ...]
+
+
+class Evaluated(NamedTuple):
+    scores: list[Scores]  # one per team
+    experience: list[Experience]  # one per role, if recorded
 
 
 class Worker:
@@ -41,7 +48,7 @@ class Worker:
     def build(
         self, index: int, settings: LearnerSettings, block: Block, device: str, state: Any
     ) -> None:
-        self._learners[index] = settings.build(self.env, block, device)
+        self._learners[index] = settings.learner(self.env, block, device)
         if state is not None:
             self._learners[index].restore(state)
 
@@ -55,11 +62,16 @@ class Worker:
         return self._learners[index].state()
 
     def play(
-        self, new: list[Policy], stale: set[str], matches: list[Match], noise: float, record: bool
-    ) -> Played:
+        self, new: list[Policy], stale: set[str], matches: list[Match], record: bool
+    ) -> Evaluated:
         self._policies = {k: policy for k, policy in self._policies.items() if k not in stale}
         self._policies.update({policy.id: policy for policy in new})
-        return play(self.env, matches, self._policies, noise, record)
+        spec, played = self.env.spec, play(self.env, matches, self._policies, record)
+        experience = [
+            Experience.joined([tape.experience(spec, role) for tape in played.tapes])
+            for role in range(len(spec.roles) if record else 0)
+        ]
+        return Evaluated(played.scores, experience)
 
     def close(self) -> None:
         if self._env is not None:

@@ -22,7 +22,8 @@ def test_inspect_prints_the_fixed_json(finished):
     assert (shown["objectives"], shown["reference_point"]) == (["nectar", "sap"], [0, 0])
     assert shown["generation"] == 4
     assert shown["env_steps"] > 0
-    assert list(shown["teams"][0]) == ["id", "members", "returns", "stderr", "episodes"]
+    assert list(shown["teams"][0])[:5] == ["id", "members", "returns", "stderr", "episodes"]
+    assert "best" not in shown and "success" not in shown["teams"][0]
     returns = np.array([team["returns"] for team in shown["teams"]])
     assert len(non_dominated(returns)) == len(returns)
     assert shown["hypervolume"] == hypervolume(returns, np.zeros(2))

@@ -11,7 +11,9 @@ import maple_evo
 from maple_evo.config.loading import load_config
 from maple_evo.config.schema import Config
 from maple_evo.config.template import template
+from maple_evo.envs.registry import build_env
 from maple_evo.errors import InputError
+from maple_evo.registry import METHODS
 
 from harness import ROOT, command, small, toy, write
 
@@ -181,14 +183,18 @@ def test_the_template_shows_the_true_defaults(env):
     text = template(env, "maple", "c")
     uncommented = re.sub(r"^( *)# (\w+: )", r"\1\2", text, flags=re.MULTILINE)
     assert "\n    lr: 0.001" in uncommented
-    assert load(text) == load(uncommented) == load(f"env: {env}\nmethod: maple")
+    spec = build_env(load(text).env, Path.cwd()).spec
+    given = (text, uncommented, f"env: {env}\nmethod: maple")
+    first, *others = (load(own).resolved(spec).plain() for own in given)
+    assert others == [first, first]
 
 
-def test_every_key_is_documented():
+@pytest.mark.parametrize("method", METHODS)
+def test_every_key_is_documented(method):
     def keys(node):
         for key, value in node.items():
             yield from [key, *keys(value)] if isinstance(value, dict) else [key]
 
     docs = (ROOT / "docs/config.md").read_text()
-    config = Config.model_validate({"env": "assurance", "method": "maple"})
+    config = Config.model_validate({"env": "assurance", "method": method})
     assert [key for key in keys(config.plain()) if not re.search(rf"[`.]{key}[`.]", docs)] == []

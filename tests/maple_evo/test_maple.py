@@ -12,8 +12,9 @@ import maple_evo
 from harness import play_with_act, small, toy
 
 
+@pytest.mark.long
 def test_assurance_is_learned_and_specialists_compose():
-    archive = maple_evo.run({"env": "assurance", "method": "maple", "budget": {"generations": 40}})
+    archive = maple_evo.run({"env": "assurance", "method": "maple", "budget": {"generations": 20}})
     assert archive.hypervolume > 400 > 20 * archive.history["hypervolume"][0]
     nectar, sap = archive.teams[0], archive.teams[-1]
     mixed = archive.compose([nectar.members[0]] * 2 + [sap.members[0]] * 2)

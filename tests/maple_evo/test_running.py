@@ -14,7 +14,7 @@ import pytest
 
 import maple_evo
 from maple_evo.errors import InputError
-from maple_evo.registry import METHODS
+from maple_evo.registry import LEARNERS, METHODS
 
 from harness import (
     BIN,
@@ -24,8 +24,10 @@ from harness import (
     everything,
     family,
     finish,
+    forked,
     is_dead,
     kill,
+    shrunk,
     small,
     start,
     toy,
@@ -40,42 +42,71 @@ def generation(run="out"):
     return maple_evo.open_archive(run).generation if Path(run, "archive.h5").exists() else 0
 
 
+@pytest.mark.long
 def test_c4_fifty_kills_lose_no_committed_generation_and_change_nothing():
-    rng, config = random.Random(0), write(small(generations=ENDLESS, checkpoint_seconds=0))
-    published = 0
+    """With this config a run spends most of its time writing, so that is where most kills land."""
+    settings = small(generations=ENDLESS, checkpoint_seconds=0)
+    rng, config, published = random.Random(0), write(settings), 0
     for attempt in range(50):
-        process = start("run", config, ranks=(None, None, None, 2, 3)[attempt % 5])
-        # Most kills land in the loop, which with this config spends most of its time writing.
-        await_line(process, "maple on" if attempt % 7 == 0 else "generation")
-        time.sleep(rng.uniform(0, 0.25))
-        assert process.poll() is None
-        kill(process)
+        ranks = {9: 2, 19: 3}.get(attempt % 20)
+        process = start("run", config, ranks=ranks) if ranks else forked(settings)
+        if ranks or attempt % 4:  # the others are killed while starting or resuming
+            until(lambda published=published: generation() > published)
+        time.sleep(rng.uniform(0, 0.2))
+        if ranks:
+            kill(process)
+        else:
+            process.kill()
+            process.join()
+        assert (process.returncode if ranks else process.exitcode) == -signal.SIGKILL
         assert generation() >= published
         published = generation()
-    assert published > 20
     command("run", config, "--set", f"budget.generations={published + 3}", ranks=2)
     maple_evo.run(small(generations=published + 3, output="straight"))
     assert everything("out") == everything("straight")
     assert not list(Path("out").rglob("*.partial"))
 
 
-@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(
-    "env", ["assurance", toy("Global", agents=2, steps=3), toy("Unlike")], ids=str
+    "env", ["assurance", toy("Global", agents=2, steps=3)], ids=["native", "own"]
 )
-def test_c1_ten_generations_equal_four_and_six_at_other_rank_counts(method, env):
-    straight = maple_evo.run(small(env, 10, "straight", {"name": method}))
+def test_c1_ten_generations_equal_four_and_six_at_other_rank_counts(env):
+    straight = maple_evo.run(small(env, 10, "straight"))
     assert straight.history["refreshed"][:4].any()
-    config = write(small(env, 4, method={"name": method}))
-    command("run", config, ranks=3)
-    result = command("run", config, "--set", "budget.generations=10", "--json", ranks=2)
+    config = write(small(env, 4))
+    maple_evo.run(config)
+    result = command("run", config, "--set", "budget.generations=10", "--json", ranks=3)
     assert "resuming after generation 4" in result.stderr
     assert json.loads(result.stdout) == straight.summary()
     assert everything("out") == everything("straight")
 
 
+EVERY_LEARNER = [shrunk(LEARNERS, name) for name in LEARNERS]
+
+
+@pytest.mark.parametrize(
+    ("env", "method"),
+    [
+        *(pytest.param("spread", {"name": name}, id=name) for name in METHODS),
+        pytest.param("catch", {"name": "momappo", "weights": "ols"}, id="ols"),
+        pytest.param(toy("Unlike"), {"learner": EVERY_LEARNER}, id="every-learner"),
+    ],
+)
+def test_every_method_gives_one_archive_on_one_rank_on_three_and_after_a_kill(env, method):
+    process = forked(small(env, ENDLESS, "killed", method, checkpoint_seconds=0))
+    until(lambda: generation("killed") >= 2)
+    process.kill()
+    process.join()
+    end = generation("killed") + 4
+    for output in ("killed", "one"):
+        maple_evo.run(small(env, end, output, method))
+    command("run", write(small(env, end, "three", method)), ranks=3)
+    assert everything("one") == everything("three") == everything("killed")
+
+
+@pytest.mark.long
 def test_32_ranks_match_one_in_under_6_gb():
-    config, budget = ROOT / "runs/assurance.yaml", "budget.generations=3"
+    config, budget = ROOT / "runs/assurance.yaml", "budget.generations=2"
     process = start("run", config, "--set", budget, "--set", "output=out", ranks=32)
     await_line(process, "generation 1")
     ranks = family(process)

@@ -1,0 +1,100 @@
+"""A population of whole teams, one per team preference, each trained by the same learner.
+
+The teams learn alone. NSGA-II only chooses which of their past selves the archive keeps.
+"""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from maple_evo.archive.records import Member
+from maple_evo.envs.settings import Count, by_environment
+from maple_evo.envs.spec import EnvSpec
+from maple_evo.methods.anchors import AnchorSet, anchor_memory
+from maple_evo.methods.method import Method, MethodSettings, Outcome
+from maple_evo.methods.scale import Scale
+from maple_evo.methods.survivors import Survivors, scores_memory
+from maple_evo.operators import preferences
+from maple_evo.pool.pool import Pool
+from maple_evo.rl_inner.ppo import OnPolicySettings
+from maple_evo.seeds import Seeds
+
+PROBES = 16  # episodes of random play, which give the objectives their first scale
+
+
+class PopulationSettings(MethodSettings, OnPolicySettings):
+    """A method made of this and a learner's settings takes the keys of both."""
+
+    teams: Count = by_environment()
+    """Team preferences, each with one learning team."""
+    block: Count = 4
+    """Teams trained as one stack, on one rank."""
+    survivors: Count = by_environment()
+    """Teams that NSGA-II keeps, and so the largest front."""
+    episodes: Count = by_environment()
+    """Episodes per team in each of the two rounds of selection."""
+
+    def resolved(self, spec: EnvSpec) -> Self:
+        own = self.fitted(spec)
+        teams = max(7, len(spec.objectives) + 1) if own.objective_weight else 1
+        own = own.with_defaults({"teams": teams, "episodes": 64 if spec.native else 2})
+        if (
+            "rounds" not in own.model_fields_set and own.teams == 1
+        ):  # so that selection stays a small share
+            own = own.model_copy(update={"rounds": 4 * own.rounds})
+        return own.with_defaults({"survivors": 6 + 2 * own.teams})
+
+    def memory(self, spec: EnvSpec) -> int:
+        teams = self.teams + 3 * self.survivors
+        weights = sum(4 * self.architecture(spec, role).size for role in range(len(spec.roles)))
+        learners = anchor_memory(spec, [self], self.teams, self.block)
+        return learners + teams * (weights + scores_memory(spec, self.episodes))
+
+    def build(self, spec: EnvSpec, seeds: Seeds) -> Method:
+        return Population(self, spec, seeds)
+
+
+class Population:
+    def __init__(self, settings: PopulationSettings, spec: EnvSpec, seeds: Seeds) -> None:
+        self.settings, self.spec = settings, spec
+        weights = preferences.spread(len(spec.objectives), settings.teams)
+        self.anchors = AnchorSet(spec, weights, [settings], settings.block, seeds)
+        self.survivors = Survivors(settings.survivors, spec.has_task)
+        self.scale = Scale(len(spec.objectives))
+        self.plans = self.anchors.plans
+
+    def generation(self, pool: Pool, seeds: Seeds) -> Outcome:
+        if not self.anchors.teams:
+            self.anchors.start(pool)
+            probes = seeds.episodes("training", PROBES)[:, None]
+            self.scale.observe(
+                pool.evaluate(self.anchors.teams[:1] * PROBES, probes, noise=1).scores
+            )
+
+        # Guides that only serve a task reward keep the units in which the task set them against it.
+        raw = self.spec.has_task and not self.settings.objective_weight
+        metrics = self.anchors.train(
+            pool, np.ones_like(self.scale.span) if raw else self.scale.span, seeds
+        )
+
+        episodes = self.settings.episodes
+        teams = list(dict.fromkeys([*self.survivors.scores, *self.anchors.teams]))
+        scores = pool.evaluate(teams, seeds.episodes("selection", episodes, 0)).scores
+        self.scale.observe(scores)
+        played = dict(zip(teams, scores, strict=True))
+        self.survivors.select(pool, played, seeds.episodes("selection", episodes, 1))
+        return Outcome(self.survivors.scores, metrics)
+
+    def members(self) -> Iterable[Member]:
+        return (m for team in (*self.anchors.teams, *self.survivors.scores) for m in team.members)
+
+    def _parts(self) -> dict[str, Any]:
+        return {"anchors": self.anchors, "survivors": self.survivors, "scale": self.scale}
+
+    def state(self) -> dict[str, Any]:
+        return {name: part.state() for name, part in self._parts().items()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        for name, part in self._parts().items():
+            part.restore(state[name])

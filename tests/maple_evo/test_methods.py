@@ -1,0 +1,109 @@
+"""PCMA and its baselines learn, alone and inside MAPLE."""
+
+import json
+import re
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+import maple_evo
+from maple_evo.registry import LEARNERS
+
+from harness import ROOT, command, play_with_act, shrunk, small, toy
+
+
+def train(env, generations, output="out", **method):
+    budget = {"generations": generations}
+    return maple_evo.run({"env": env, "method": method, "budget": budget, "output": output})
+
+
+@pytest.mark.parametrize("method", ["pcma", "ippo", "mappo"])
+def test_the_target_is_caught(method):
+    archive = train("catch", 6, name=method)
+    assert archive.best.success > 0.9
+    assert archive.best.episodes == 512
+    assert archive.history["success"][-1] == archive.best.success
+
+
+@pytest.mark.long
+def test_preferences_separate_on_spread_unless_the_planner_is_same():
+    """Figure 3 of the paper, from what the archive keeps."""
+    best = train("spread", 14, name="pcma").best
+    preferences = np.array(best.agent_preferences)
+    assert sorted(preferences.argmax(axis=1)) == [0, 1]
+    assert preferences.max(axis=1).min() > 0.65
+    assert (best.agent_returns.argmax(axis=1) == preferences.argmax(axis=1)).all()
+    with h5py.File("out/archive.h5") as file:
+        np.testing.assert_array_equal(file["best/agent_preferences"][0], preferences)
+
+    same = train("spread", 3, "same", name="pcma", planner="same").best.episode_agent_preferences
+    np.testing.assert_array_equal(same[:, 0], same[:, 1])
+
+
+def test_td3_learns_discrete_actions():
+    archive = train("spread", 8, name="maple", anchors=2)
+    assert archive.teams[0].returns[0] > -30  # random play earns -58, and the script -22
+    assert archive.teams[-1].returns[1] > -30
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        {"name": "momappo", "teams": 7},
+        {"name": "momappo", "weights": "ols"},
+        {"name": "pcma", "teams": 7},
+    ],
+    ids=str,
+)
+def test_a_population_covers_a_known_front_whatever_the_units(method):
+    env = {**toy("Arc", scale=[1, 10_000]), "reference_point": [0, 0]}
+    sizes = {
+        "survivors": 16,
+        "steps": 64,
+        "rounds": 3,
+        "epochs": 3,
+        "lr": 0.01,
+        "generations_per_weight": 4,
+    }
+    if method["name"] != "momappo":
+        del sizes["generations_per_weight"]
+    archive = maple_evo.run(small(env, 12, method=method | sizes))
+    assert archive.hypervolume / 10_000 > 0.88 * np.pi / 4
+    if "weights" in method:
+        assert archive.history["weights_tried"][-1] > 5
+
+
+def test_pcma_and_td3_members_are_varied_archived_and_composed_into_one_team():
+    learners = [shrunk(LEARNERS, "td3"), shrunk(LEARNERS, "pcma")]
+    method = {"learner": learners, "survivors": 60, "variants": 4}
+    archive = maple_evo.run(small("predator_prey", 4, method=method))
+    contents = archive._contents
+    kinds = {
+        (bool(member.preference), contents.origins[member.policy].kind): name
+        for name, member in contents.members().items()
+    }
+    assert (True, "variant") in kinds
+    td3 = next(name for (planned, _), name in kinds.items() if not planned)
+    members = ",".join([kinds[True, "variant"], td3] * 2)
+    shown = json.loads(
+        command("compose", "out", "--members", members, "--save", "m", "--json").stdout
+    )
+    assert [own is None for own in shown["agent_preferences"]] == [False, True] * 2
+    assert 0 <= shown["success"] <= 1
+
+    team = maple_evo.open_archive("out").team("m")
+    env = maple_evo.make_env("predator_prey")
+    replayed = [play_with_act(env, team, seed) for seed in team.episode_seeds]
+    np.testing.assert_allclose(replayed, team.episode_returns, atol=1e-5)
+    assert "Best by task reward" in command("inspect", "out").stdout
+
+
+def test_the_manuals_own_learner_learns():
+    page = (ROOT / "docs/own-learner.md").read_text()
+    for language, name in (("python", "hill.py"), ("yaml", "hill.yaml")):
+        Path(name).write_text(re.search(rf"```{language}\n(.*?)```", page, re.DOTALL)[1])
+    command("run", "hill.yaml", "--set", "budget.generations=2", ranks=2)
+    hypervolume = maple_evo.run("hill.yaml").history["hypervolume"]
+    assert hypervolume[-1] > 2 * hypervolume[0] > 0
