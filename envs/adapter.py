@@ -1,44 +1,48 @@
-"""A PettingZoo parallel environment behind the batched contract.
+"""A PettingZoo environment behind the batched contract.
 
 One instance plays one episode at a time. A compiled policy call costs a few microseconds, so
 batching would gain little, and this way the episode has the global generators to itself.
 """
 
+import math
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
-from typing import Any
+from contextlib import ExitStack, suppress
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from maple_evo.envs.coding import Coder, MisfitError
 from maple_evo.envs.contract import Step
 from maple_evo.envs.generators import lent_generators
-from maple_evo.envs.objectives import ObjectiveReader
-from maple_evo.envs.settings import EnvSettings
+from maple_evo.envs.guard import Guard, Guarded
+from maple_evo.envs.objectives import ObjectiveReader, from_info
+from maple_evo.envs.probing import as_parallel, movers, probe
+from maple_evo.envs.settings import STEP_LIMIT, EnvSettings
 from maple_evo.envs.spaces import read_roles
 from maple_evo.envs.spec import EnvError, EnvSpec
+from maple_evo.envs.turns import Turns
 
-ENDLESS = 100_000  # steps after which an episode without `max_steps` is taken never to end
+T = TypeVar("T")
 
 
-class Adapter:
+class Adapter(Guarded):
     capacity = 1
 
-    def __init__(self, make: Callable[[], Any], settings: EnvSettings) -> None:
-        self._loan = ExitStack()
-        with lent_generators(0):
-            self._env = make()
-            if not hasattr(self._env, "possible_agents") or hasattr(self._env, "agent_iter"):
-                raise EnvError(
-                    f"env: {settings.name} returned {type(self._env).__name__}, which is not a "
-                    "PettingZoo parallel environment"
-                )
-            self._agents = list(self._env.possible_agents)
-            if not self._agents:
-                raise EnvError(f"env: {settings.name} has no possible_agents")
-            roles, seat_roles = read_roles(self._env)
-            self._roles = [roles[role] for role in seat_roles]
-            self._reader = ObjectiveReader(settings.objectives, self._reward_length())
+    def __init__(
+        self, first: Any, make: Callable[[], Any], settings: EnvSettings, guard: Guard
+    ) -> None:
+        """`first` is an instance from `make`, which is called again only after a fault."""
+        self.guard, self._make, self._settings, self._loan = guard, make, settings, ExitStack()
+        self.env = guard.once("while wrapping it", lambda: as_parallel(first, settings.name))
+        first = None
+        self._agents = list(self.env.possible_agents)
+        self._seats = {agent: seat for seat, agent in enumerate(self._agents)}
+        guard.once("while reading its spaces", lambda: read_roles(self.env, False))
+        components, masks_in_info = self.guarded("trying it", 0, lambda s: probe(self.env, s))
+        guard.incidents.clear()
+        roles, seat_roles = read_roles(self.env, masks_in_info)
+        self._reader = ObjectiveReader(settings.objectives, components)
         self.spec = EnvSpec(
             name=settings.name,
             seats=tuple(map(str, self._agents)),
@@ -47,84 +51,125 @@ class Adapter:
             objectives=self._reader.objectives,
             aggregate=settings.aggregate,
             horizon=settings.max_steps,
+            turn_based=isinstance(self.env, Turns),
+            has_task=settings.task is not None,
+            has_success=settings.success is not None,
         )
+        self._coders = [Coder(role.model_dump()) for role in roles]
+        self._blank = Step.blank(self.spec, 1)
         self._signs = self.spec.signs
         self._team_share = 1 / len(self._agents) if settings.aggregate == "mean" else 1.0
 
-    def _reward_length(self) -> int:
-        """Seen in one real step: PettingZoo itself has no reward space."""
-        self._env.reset(seed=0)
-        still = np.zeros((len(self._agents), max(r.actions.size for r in self._roles)), np.float32)
-        present = np.array([agent in self._env.agents for agent in self._agents])
-        rewards = self._env.step(self._scaled(still, present))[1]
-        return int(np.size(next(iter(rewards.values()))))
+    def guarded(self, who: str, seed: int, play: Callable[[int], T]) -> T:
+        try:
+            return self.guard.episode(who, seed, play, self._renew)
+        finally:
+            self._loan.close()
 
-    def _scaled(self, actions: NDArray[np.float32], alive: NDArray[np.bool_]) -> dict[Any, Any]:
-        return {
-            agent: role.actions.scale(actions[seat, : role.actions.size])
-            for seat, (agent, role) in enumerate(zip(self._agents, self._roles, strict=True))
-            if alive[seat]
-        }
+    def _renew(self) -> None:
+        self._loan.close()
+        with suppress(Exception):
+            self.env.close()
+        self.env = None  # the old instance goes before the new one comes
+        self.env = as_parallel(self._make(), self._settings.name)
 
     def reset(self, seeds: NDArray[np.int64]) -> Step:
-        (self._seed,) = seeds.tolist()
-        self._time = 0
+        (seed,) = seeds.tolist()
         self._loan.close()
-        self._loan.enter_context(lent_generators(self._seed))
-        observations, _ = self._env.reset(seed=self._seed)
-        self._finished = np.zeros(len(self._agents), np.bool_)
-        return self._observed(Step.blank(self.spec, 1), observations)
+        self._loan.enter_context(lent_generators(seed))
+        self.guard.watchdog.calls += 1
+        observations, infos = self.env.reset(seed=seed)
+        self._time, self._living, self._left = 0, list[Any](), set[Any]()
+        self._admit()
+        if not self._living:
+            raise EnvError(f"env: {self.spec.name} has no agents after its reset")
+        return self._observed(self._blank.copy(), observations, infos, [])
 
     def step(self, actions: NDArray[np.float32]) -> Step:
-        acted = self._alive
-        observations, rewards, terminated, truncated, infos = self._env.step(
-            self._scaled(actions[0], acted)
-        )
+        given, before, step = self._decoded(actions[0]), self._living, self._blank.copy()
+        self.guard.watchdog.calls += 1
+        observations, rewards, terminated, truncated, infos = self.env.step(given)
         self._time += 1
-        step, present = Step.blank(self.spec, 1), set(self._env.agents)
-        for seat, agent in enumerate(self._agents):
-            if acted[seat] or (agent in rewards and agent in present and not self._finished[seat]):
-                own = self._signs * self._reader.read(agent, rewards[agent], infos.get(agent, {}))
-                step.guide[0, seat] = own
-                step.objectives[0] += self._team_share * own
-            if not acted[seat]:
-                continue
-            if terminated.get(agent):
-                step.terminated[0, seat] = True
-            elif truncated.get(agent) or self._time == self.spec.horizon:
-                step.truncated[0, seat] = True
-            elif agent not in present:
-                step.terminated[0, seat] = True
-        self._finished |= step.terminated[0] | step.truncated[0]
-        if self._time == self.spec.horizon:
-            self._finished[:] = True
-        elif self._time == ENDLESS and self.spec.horizon is None:
-            raise EnvError(f"env: an episode ran {ENDLESS:,} steps; end it with env.max_steps")
-        return self._observed(step, observations)
+        self._admit()
+        paid = before if self._living == before else list(dict.fromkeys(before + self._living))
+        self._pay(step, paid, rewards, infos, given)
 
-    def _observed(self, step: Step, observations: Mapping[Any, Any]) -> Step:
-        present = set(self._env.agents)
-        for seat, (agent, role) in enumerate(zip(self._agents, self._roles, strict=True)):
-            step.alive[0, seat] = agent in present and not self._finished[seat]
-            if agent in observations or step.alive[0, seat]:
-                seen = np.ravel(observations[agent])
-                if len(seen) != role.observation_size:
-                    raise EnvError(
-                        f"env: {agent} observed {len(seen)} values, but its space has shape "
-                        f"{role.observation_shape}"
-                    )
-                step.observations[0, seat, : len(seen)] = seen
-        for what, values in (("observation", step.observations), ("reward", step.guide)):
-            if not np.isfinite(values).all():
-                raise EnvError(
-                    f"env: {self.spec.name} gave a NaN or infinite {what} at step {self._time} "
-                    f"of the episode with seed {self._seed}"
-                )
-        self._alive = step.alive[0]
-        if not self._alive.any():
+        out_of_time = self._time == (self.spec.horizon or STEP_LIMIT)
+        present, ended, cut = set(self._living), [], False
+        for agent in paid:
+            if terminated.get(agent) or not (truncated.get(agent) or agent in present):
+                step.terminated[0, self._seats[agent]] = True
+            elif truncated.get(agent) or out_of_time:
+                step.truncated[0, self._seats[agent]] = True
+                cut |= not truncated.get(agent)
+            else:
+                continue
+            ended.append(agent)
+        if ended:
+            self._left.update(ended)
+            self._living = [agent for agent in self._living if agent not in self._left]
+            self.guard.incidents["cut_off"] += cut and not self.spec.horizon
+        return self._observed(step, observations, infos, ended)
+
+    def _admit(self) -> None:
+        """A finished agent may linger in `agents`. It counts again only after it has been away."""
+        listed = self.env.agents
+        if self._left:
+            self._left.intersection_update(listed)
+        elif listed == self._living:
+            return
+        self._living = [agent for agent in listed if agent not in self._left]
+        for agent in self._living:
+            if agent not in self._seats:
+                raise EnvError(f"env: {agent!r} is in agents, but not in possible_agents")
+
+    def _decoded(self, unit: NDArray[np.float32]) -> dict[Any, Any]:
+        seats, roles = self._seats, self.spec.seat_roles
+        if len(self._coders) == 1 and self._moving == self._agents:
+            return dict(zip(self._agents, self._coders[0].actions(unit), strict=True))
+        return {
+            agent: self._coders[roles[seats[agent]]].actions(unit[seats[agent], None])[0]
+            for agent in self._moving
+        }
+
+    def _pay(
+        self, step: Step, agents: list[Any], rewards: Any, infos: Any, acted: Mapping[Any, Any]
+    ) -> None:
+        own = self._reader.read(agents, rewards, infos, acted) * self._signs
+        seats = slice(None) if agents == self._agents else [self._seats[a] for a in agents]
+        step.guide[0, seats] = own
+        step.objectives[0] = np.add.reduce(own) * self._team_share
+        task, success = self._settings.task, self._settings.success
+        if task:
+            step.task[0] = sum(from_info(infos, a, task[5:]) for a in acted) / len(acted)
+        if success:
+            step.success[0] = any(infos.get(agent, {}).get(success[5:]) for agent in acted)
+        if not math.isfinite(sum(step.guide.ravel().tolist()) + step.task.item()):
+            raise FloatingPointError(f"a NaN or infinite reward at step {self._time}")
+
+    def _observed(self, step: Step, observations: Any, infos: Any, ended: list[Any]) -> Step:
+        """Those who act next, and the last view of those who have just finished."""
+        self._moving = movers(self.env, self._living)
+        seen, alive, roles = step.observations[0], step.alive[0], self.spec.seat_roles
+        for agent in self._moving + [agent for agent in ended if agent in observations]:
+            seat = self._seats[agent]
+            coder, observation = self._coders[roles[seat]], observations[agent]
+            alive[seat] = agent not in self._left
+            try:
+                coder.observe(observation, seen[seat])
+                if coder.discrete:
+                    coder.mask(observation, infos.get(agent), step.masks[0, seat])
+            except MisfitError as error:
+                if alive[seat]:
+                    raise EnvError(f"env: {agent} {error}") from None
+        if not np.isfinite(seen).all():
+            raise FloatingPointError(f"a NaN or infinite observation at step {self._time}")
+        if not self._moving:
             self._loan.close()
         return step
 
     def close(self) -> None:
         self._loan.close()
-        self._env.close()
+        if self.env is not None:
+            self.guard.quietly(self.env.close)
+        self.guard.watchdog.close()

@@ -1,16 +1,16 @@
 """The contract that native tasks and adapted environments both keep."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from maple_evo.envs.spec import EnvSpec
 
+SEED_RANGE = 2**29  # each use of episodes has a range of seeds this long
 
-@dataclass(frozen=True)
-class Step:
+
+class Step(NamedTuple):
     """Many worlds after one step, or after a reset, when rewards are zero.
 
     Rewards are maximised. Narrow roles are padded with zeros. A world never restarts by itself,
@@ -41,6 +41,9 @@ class Step:
             terminated=np.zeros(seats, np.bool_),
             truncated=np.zeros(seats, np.bool_),
         )
+
+    def copy(self) -> "Step":
+        return Step._make([column.copy() for column in self])
 
 
 class BatchedEnv(Protocol):

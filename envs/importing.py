@@ -8,13 +8,17 @@ from pathlib import Path
 from typing import Any
 
 
+class UnknownNameError(Exception):
+    """The name is malformed, or there is no such module or attribute."""
+
+
 def import_attribute(name: str, folder: Path) -> Any:
     """Import with the config's `folder` and the working directory on the path.
 
-    Raises LookupError if the name is wrong. An error inside the module is the module's own.
+    An error inside the module is the module's own.
     """
     if not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", name):
-        raise LookupError(f"{name!r} is not of the form module:attribute")
+        raise UnknownNameError(f"{name!r} is not of the form module:attribute")
     module_name, attribute = name.split(":")
     for place in (str(Path.cwd()), str(folder)):
         if place not in sys.path:
@@ -25,11 +29,11 @@ def import_attribute(name: str, folder: Path) -> Any:
     except ModuleNotFoundError as error:
         if not f"{module_name}.".startswith(f"{error.name}."):
             raise
-        raise LookupError(
+        raise UnknownNameError(
             f"there is no module {module_name!r} in the config's folder, the working directory "
             "or the installed packages"
         ) from None
     try:
         return functools.reduce(getattr, attribute.split("."), module)
     except AttributeError:
-        raise LookupError(f"module {module_name!r} has no {attribute!r}") from None
+        raise UnknownNameError(f"module {module_name!r} has no {attribute!r}") from None

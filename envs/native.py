@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from maple_evo.envs import stream
 from maple_evo.envs.compiling import compiled
 from maple_evo.envs.contract import Step
-from maple_evo.envs.spec import BoxActions, DiscreteActions, EnvSpec, Objective, Role
+from maple_evo.envs.spec import BoxActions, DiscreteActions, EnvSpec, Objective, Part, Role
 
 Floats = NDArray[np.float32]
 Flags = NDArray[np.bool_]
@@ -38,16 +38,33 @@ class Task:
     step: Callable[[Floats, stream.Stream, Floats, Floats], Result]
 
 
+def try_uncompiled(task: Task) -> None:
+    """A few steps in plain Python, which checks the bounds that compiled code does not."""
+    spec, state, luck = task.spec, np.zeros(task.state_size, np.float32), np.ones(1, np.uint64)
+    step, actions = Step.blank(spec, 1), np.zeros((len(spec.seats), spec.action_width), np.float32)
+    actions[:, 0] = 1
+    with np.errstate(all="ignore"):
+        task.reset(state, luck)
+        for _ in range(min(spec.horizon or 0, 200)):
+            task.observe(state, step.observations[0], step.masks[0])
+            _, _, ended = task.step(state, luck, actions, step.guide[0])
+            if ended:
+                break
+
+
 def team_spec(
     name: str, agents: int, observations: int, actions: BoxActions | DiscreteActions,
-    objectives: Sequence[str], **rest: Any,
+    objectives: Sequence[str], masked: bool = False, **rest: Any,
 ) -> EnvSpec:  # fmt: skip
-    """The spec of a task whose agents are all alike."""
+    """The spec of a task whose agents are all alike. `masked` says that it forbids actions."""
+    seen = (Part(shape=(observations,)),)
     return EnvSpec(
         name=name,
         seats=tuple(f"agent_{seat}" for seat in range(agents)),
         seat_roles=(0,) * agents,
-        roles=(Role(name="agent", observation_shape=(observations,), actions=actions),),
+        roles=(
+            Role(name="agent", observation=seen, actions=actions, mask="info" if masked else None),
+        ),
         objectives=tuple(Objective(name=objective) for objective in objectives),
         native=True,
         **rest,

@@ -1,4 +1,4 @@
-"""Builds an agent's objective vector from its reward and its `info`."""
+"""Builds agents' objective vectors from their rewards and their `info`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -16,7 +16,10 @@ class ObjectiveReader:
         settings = settings or [ObjectiveSettings(name=f"reward_{n}") for n in range(components)]
         self.objectives = tuple(Objective(name=o.name, direction=o.direction) for o in settings)
         self._components = components
-        self._sources = [self._source(o, place) for place, o in enumerate(settings)]
+        sources = [self._source(o, place) for place, o in enumerate(settings)]
+        self._keys = {n: key for n, key in enumerate(sources) if isinstance(key, str)}
+        self._columns = [0 if isinstance(source, str) else source for source in sources]
+        self._as_given = sources == list(range(components))
 
     def _source(self, objective: ObjectiveSettings, place: int) -> int | str:
         """-> a reward component, or a key of `info`."""
@@ -31,17 +34,38 @@ class ObjectiveReader:
             )
         return int(key or 0)
 
-    def read(self, agent: Any, reward: Any, info: Mapping[str, Any]) -> NDArray[np.float64]:
-        """-> [objectives], in the user's own signs."""
-        reward = np.ravel(reward)
-        if len(reward) != self._components:
-            raise EnvError(
-                f"env: {agent} got a reward of {len(reward)} values, not {self._components}"
-            )
-        try:
-            values = [info[s] if isinstance(s, str) else reward[s] for s in self._sources]
-        except KeyError as error:
-            raise EnvError(
-                f"env.objectives: the info of {agent} has no {error}; its keys are {list(info)}"
-            ) from None
-        return np.array(values, np.float64)
+    def read(
+        self,
+        agents: Sequence[Any],
+        rewards: Mapping[Any, Any],
+        infos: Mapping[Any, Any],
+        acted: Mapping[Any, Any],
+    ) -> NDArray[np.float64]:
+        """-> [agents, objectives], in the user's own signs.
+
+        Only the `info` of those who acted counts, because a waiting agent's is left from before.
+        """
+        values = np.zeros((len(agents), self._components))
+        for row, agent in enumerate(agents):
+            reward = np.asarray(rewards.get(agent, 0)).ravel()
+            if len(reward) == self._components:
+                values[row] = reward
+            elif len(reward) != 1 or reward[0] != 0:  # PettingZoo's "no reward" is a plain 0
+                raise EnvError(
+                    f"env: {agent} got a reward of {len(reward)} values, not {self._components}"
+                )
+        if not self._as_given:
+            values = values[:, self._columns]
+        for column, key in self._keys.items():
+            values[:, column] = [from_info(infos, a, key) if a in acted else 0 for a in agents]
+        return values
+
+
+def from_info(infos: Mapping[Any, Any], agent: Any, key: str) -> float:
+    info = infos.get(agent, {})
+    try:
+        return float(np.asarray(info[key], float).item())
+    except KeyError:
+        raise EnvError(f"env: the info of {agent} has no {key!r}; its keys are {[*info]}") from None
+    except (TypeError, ValueError):
+        raise EnvError(f"env: info.{key} of {agent} is {info[key]!r}, not one number") from None

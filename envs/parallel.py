@@ -1,15 +1,26 @@
 """A native task as a PettingZoo ParallelEnv."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from pettingzoo import ParallelEnv
 
+from maple_evo.envs.coding import MASK
 from maple_evo.envs.contract import BatchedEnv, Step
-from maple_evo.envs.spec import BoxActions
+from maple_evo.envs.registry import WALKER, build_env
+from maple_evo.envs.settings import EnvSettings
+from maple_evo.envs.spec import BoxActions, DiscreteActions, EnvError
+from maple_evo.envs.tasks import walker
 
 Dict = dict[str, Any]
+
+
+def _action_space(own: BoxActions | DiscreteActions) -> Any:
+    if isinstance(own, BoxActions):
+        return Box(-1, 1, own.shape)
+    return MultiDiscrete(np.array(own.groups)) if len(own.groups) > 1 else Discrete(own.size)
 
 
 class ParallelTask(ParallelEnv):
@@ -24,12 +35,11 @@ class ParallelTask(ParallelEnv):
         self.agents: list[str] = []
         self._roles = {agent: spec.role_of(seat) for seat, agent in enumerate(spec.seats)}
         self.observation_spaces = {
-            agent: Box(-np.inf, np.inf, role.observation_shape)
+            agent: Box(-np.inf, np.inf, (role.observation_size,))
             for agent, role in self._roles.items()
         }
         self.action_spaces = {
-            agent: Box(-1, 1, own.shape) if isinstance(own, BoxActions) else Discrete(own.size)
-            for agent, own in ((agent, role.actions) for agent, role in self._roles.items())
+            agent: _action_space(role.actions) for agent, role in self._roles.items()
         }
         self.reward_spaces = {a: Box(-np.inf, np.inf, (len(spec.objectives),)) for a in spec.seats}
 
@@ -49,8 +59,8 @@ class ParallelTask(ParallelEnv):
         else:
             self._seeds = np.random.default_rng(seed)
         self.agents = list(self.possible_agents)
-        observations = self._observations(self._env.reset(np.array([seed], np.int64)))
-        return observations, {agent: {} for agent in self.agents}
+        first = self._env.reset(np.array([seed], np.int64))
+        return self._observations(first), self._infos(first, {})
 
     def step(self, actions: Dict) -> tuple[Dict, Dict, Dict, Dict, Dict]:
         spec = self._env.spec
@@ -61,22 +71,31 @@ class ParallelTask(ParallelEnv):
             if isinstance(own, BoxActions):
                 joint[0, seat, : own.size] = np.clip(actions[agent], -1, 1)
             elif self.action_spaces[agent].contains(actions[agent]):
-                joint[0, seat, actions[agent]] = 1
+                joint[0, seat, np.cumsum([0, *own.groups[:-1]]) + actions[agent]] = 1
             else:
-                raise ValueError(f"{agent} has actions 0 to {own.size - 1}, not {actions[agent]}")
+                raise ValueError(
+                    f"{agent} has the actions {self.action_spaces[agent]}, not {actions[agent]}"
+                )
         step = self._env.step(joint)
-        observations = self._observations(step)
-        self.agents = [agent for agent, seat in seats.items() if step.alive[0, seat]]
         info: Dict = {"task_reward": float(step.task[0])} if spec.has_task else {}
         if spec.has_success:
             info["success"] = bool(step.success[0])
+        observations, infos = self._observations(step), self._infos(step, info)
+        self.agents = [agent for agent, seat in seats.items() if step.alive[0, seat]]
         return (
             observations,
             {agent: step.guide[0, seat] for agent, seat in seats.items()},
             {agent: bool(step.terminated[0, seat]) for agent, seat in seats.items()},
             {agent: bool(step.truncated[0, seat]) for agent, seat in seats.items()},
-            {agent: dict(info) for agent in seats},
+            infos,
         )
+
+    def _infos(self, step: Step, shared: Dict) -> Dict:
+        infos = {agent: dict(shared) for agent in self.agents}
+        for seat, (agent, role) in enumerate(self._roles.items()):
+            if agent in infos and role.actions.kind == "discrete":
+                infos[agent][MASK] = step.masks[0, seat, : role.actions.size].astype(np.int8)
+        return infos
 
     def _observations(self, step: Step) -> Dict:
         return {
@@ -84,3 +103,13 @@ class ParallelTask(ParallelEnv):
             for seat, (agent, role) in enumerate(self._roles.items())
             if agent in self.agents
         }
+
+
+def parallel_task(name: str, args: Dict) -> ParallelEnv:
+    if name == WALKER:
+        return walker.make(**args)
+    env = build_env(EnvSettings(name=name, args=args), Path.cwd())
+    if not env.spec.native:
+        env.close()
+        raise EnvError(f"{name} is a PettingZoo environment already; call its own factory")
+    return ParallelTask(env)

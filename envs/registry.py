@@ -1,14 +1,14 @@
 """From the `env` block of a config to a batched environment."""
 
 import importlib
-import importlib.util
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from maple_evo.envs.contract import BatchedEnv
-from maple_evo.envs.importing import import_attribute
+from maple_evo.envs.generators import lent_generators
+from maple_evo.envs.guard import Guard
+from maple_evo.envs.importing import UnknownNameError, import_attribute
 from maple_evo.envs.settings import EnvSettings, nearest
 from maple_evo.envs.spec import EnvError, EnvSpec
 
@@ -19,7 +19,9 @@ TASKS = {
     "catch": "Four drones capture a fleeing target",
     "escort": "Four drones stay near a moving target and far from each other",
 }
+WALKER = "walker"  # a task of ours, but on Box2D
 MOMALAND = "momaland:"
+FIXED_BY_TASKS = ("aggregate", "objectives", "task", "success", "max_steps")
 MAX_OBJECTIVES = 10  # exact hypervolume costs about 4x more with each further objective
 
 
@@ -27,10 +29,22 @@ def is_user_code(name: str) -> bool:
     return ":" in name and not name.startswith(MOMALAND)
 
 
-def build_env(settings: EnvSettings, folder: Path) -> BatchedEnv:
+def build_env(settings: EnvSettings, folder: Path, rank: int = 0) -> BatchedEnv:
     """`folder` holds the config, and so perhaps the factory's module."""
-    env = _adapted(settings, folder) if ":" in settings.name else native_env(settings)
-    env.spec = _with_reference_point(env.spec, settings)
+    if ":" in settings.name or settings.name == WALKER:
+        guard = Guard(settings, rank)
+        try:
+            env = _foreign(settings, folder, guard)
+        except BaseException:
+            guard.watchdog.close()
+            raise
+    else:
+        env = native_env(settings)
+    try:
+        env.spec = _with_reference_point(env.spec, settings)
+    except EnvError:
+        env.close()
+        raise
     return env
 
 
@@ -40,43 +54,58 @@ def native_env(settings: EnvSettings) -> BatchedEnv:
     if settings.name not in TASKS:
         raise EnvError(
             f"env: there is no task {settings.name!r}; the nearest is "
-            f"{nearest(settings.name, TASKS)!r}. Other environments are named module:factory "
-            "or momaland:NAME"
+            f"{nearest(settings.name, [*TASKS, WALKER])!r}. Other environments are named "
+            "module:factory or momaland:NAME"
         )
-    for key in ("aggregate", "objectives", "max_steps"):
-        if getattr(settings, key) != EnvSettings.model_fields[key].default:
-            raise EnvError(f"env.{key} cannot be set: the task {settings.name} fixes it")
+    _check_not_set(settings)
     module = importlib.import_module(f"maple_evo.envs.tasks.{settings.name}")
     return NativeEnv(_call(module.task, settings))
 
 
-def _adapted(settings: EnvSettings, folder: Path) -> BatchedEnv:
+def _check_not_set(settings: EnvSettings) -> None:
+    for key in FIXED_BY_TASKS:
+        if getattr(settings, key) != EnvSettings.model_fields[key].default:
+            raise EnvError(f"env.{key} cannot be set: the task {settings.name} fixes it")
+
+
+def _foreign(settings: EnvSettings, folder: Path, guard: Guard) -> BatchedEnv:
     from maple_evo.envs.adapter import Adapter
+    from maple_evo.envs.native import NativeEnv, Task, try_uncompiled
+    from maple_evo.envs.tasks import walker
 
-    if is_user_code(settings.name):
-        try:
-            factory = import_attribute(settings.name, folder)
-        except LookupError as error:
-            raise EnvError(f"env: {error}") from None
-        if not callable(factory):
-            raise EnvError(f"env: {settings.name} is not a function or a class")
-    else:
-        factory = _momaland_factory(settings.name.removeprefix(MOMALAND))
-    return Adapter(lambda: _call(factory, settings), settings)
+    factory = guard.once("while importing it", lambda: _factory(settings.name, folder))
+
+    def make() -> Any:
+        with lent_generators(0):
+            return _call(factory, settings)
+
+    made = [guard.once("while building it", make)]  # popped, so that the adapter alone holds it
+    if settings.name == WALKER:
+        _check_not_set(settings)
+        return walker.Walker(made.pop(), make, settings.model_copy(update=walker.FIXED), guard)
+    if not isinstance(made[0], Task):
+        return Adapter(made.pop(), make, settings, guard)
+    _check_not_set(settings)
+    if not made[0].spec.horizon:
+        raise EnvError(f"env: the task from {settings.name} needs a horizon")
+    guard.once("while trying it uncompiled", lambda: try_uncompiled(made[0]))
+    guard.watchdog.close()
+    return NativeEnv(made[0])
 
 
-def _momaland_factory(name: str) -> Callable[..., Any]:
-    if importlib.util.find_spec("momaland") is None:
-        raise EnvError(f"env: {MOMALAND}{name} needs the extra `momaland`: pip install momaland")
-    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-    from momaland.utils.all_modules import all_environments
+def _factory(name: str, folder: Path) -> Callable[..., Any]:
+    from maple_evo.envs.momaland_envs import momaland_factory
+    from maple_evo.envs.tasks import walker
 
-    if name not in all_environments:
-        hint = nearest(name, all_environments)
-        raise EnvError(f"env: MOMAland has no {name!r}; the nearest is {hint!r}")
-    if not hasattr(all_environments[name], "parallel_env"):
-        raise EnvError(f"env: {name} is turn-based, and only parallel environments are supported")
-    return all_environments[name].parallel_env
+    if not is_user_code(name):
+        return walker.make if name == WALKER else momaland_factory(name.removeprefix(MOMALAND))
+    try:
+        factory = import_attribute(name, folder)
+    except UnknownNameError as error:
+        raise EnvError(f"env: {error}") from None
+    if not callable(factory):
+        raise EnvError(f"env: {name} is not a function or a class")
+    return factory
 
 
 def _call(factory: Callable[..., Any], settings: EnvSettings) -> Any:

@@ -15,6 +15,8 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
+STEP_LIMIT = 2500  # where an episode is cut off, unless `max_steps` says otherwise
+
 
 def _no_flag(value: Any) -> Any:
     if isinstance(value, bool):
@@ -90,8 +92,18 @@ class EnvSettings(Settings):
     """By default one per reward component, maximised."""
     reference_point: tuple[Number, ...] | None = None
     """For hypervolume, in your own units and signs."""
+    task: Annotated[str, Field(pattern=r"^info\..+$")] | None = None
+    """`info.KEY` with the team's scalar task reward, for PCMA and for choosing the best team."""
+    success: Annotated[str, Field(pattern=r"^info\..+$")] | None = None
+    """`info.KEY` that is true in a step in which the task is achieved."""
     max_steps: Count | None = None
-    """Cut every episode off after this many steps."""
+    """Cut every episode off after this many steps; by default 2,500."""
+    instances: Count = 1
+    """The most instances that one process may hold at a time."""
+    retries: Annotated[Whole, Field(le=1000)] = 5
+    """How often an episode that raises or gives NaN is replaced before the run stops."""
+    timeout: Annotated[Positive, Field(le=1e6)] = 300
+    """Seconds that one call into the environment may take."""
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:

@@ -1,37 +1,87 @@
 """Reads a PettingZoo environment's spaces into roles."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Literal
 
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium import spaces
 
-from maple_evo.envs.spec import BoxActions, EnvError, Role
+from maple_evo.envs.coding import MASK
+from maple_evo.envs.spec import BoxActions, DiscreteActions, EnvError, Part, Role
+
+# Policies are dense networks, and every step of an episode is held in memory.
+MAX_OBSERVATION = MAX_ACTIONS = 16_384
 
 
-def read_roles(env: Any) -> tuple[tuple[Role, ...], tuple[int, ...]]:
-    """-> the roles, and each seat's. Agents with equal spaces share a role."""
-    kinds: list[tuple[Any, Any]] = []
-    roles: list[Role] = []
+def read_roles(env: Any, masks_in_info: bool) -> tuple[tuple[Role, ...], tuple[int, ...]]:
+    """-> the roles, and each seat's. Agents that see and act alike share a role."""
+    kinds: dict[Role, int] = {}
     seat_roles = []
     for agent in env.possible_agents:
-        kind = (env.observation_space(agent), env.action_space(agent))
-        if kind not in kinds:
-            kinds.append(kind)
-            roles.append(_role(f"role_{len(roles)}", agent, *kind))
-        seat_roles.append(kinds.index(kind))
-    return tuple(roles), tuple(seat_roles)
+        try:
+            role = _role(env.observation_space(agent), env.action_space(agent), masks_in_info)
+        except EnvError as error:
+            raise EnvError(f"env: {agent} {error}") from None
+        seat_roles.append(kinds.setdefault(role, len(kinds)))
+    roles = tuple(role.model_copy(update={"name": f"role_{n}"}) for role, n in kinds.items())
+    return roles, tuple(seat_roles)
 
 
-def _role(name: str, agent: Any, observations: Any, actions: Any) -> Role:
-    for what, space in (("observation", observations), ("action", actions)):
-        if not isinstance(space, Box):
-            raise EnvError(f"env: {agent} has the {what} space {space}; only Box is supported")
-    if not actions.is_bounded() or not np.issubdtype(actions.dtype, np.floating):
-        raise EnvError(f"env: {agent}'s actions must be floats with finite bounds, not {actions}")
-    bounds = BoxActions(
-        shape=actions.shape,
-        low=actions.low.ravel().tolist(),
-        high=actions.high.ravel().tolist(),
-        dtype=actions.dtype.name,
+def _role(observations: Any, action_space: Any, masks_in_info: bool) -> Role:
+    parts, actions = list(_parts(observations, ())), _actions(action_space)
+    mask: Literal["observation", "info"] | None = None
+    if actions.kind == "discrete":
+        if isinstance(observations, spaces.Dict) and MASK in observations.spaces:
+            mask, parts = "observation", [p for p in parts if p.path[0] != MASK] or parts
+        elif masks_in_info:
+            mask = "info"
+    role = Role(name="", observation=tuple(parts), actions=actions, mask=mask)
+    if not 0 < role.observation_size <= MAX_OBSERVATION:
+        raise EnvError(
+            f"observes {role.observation_size:,} values, and the limit is 1 to "
+            f"{MAX_OBSERVATION:,}; wrap the environment to give it features or smaller images"
+        )
+    if not 0 < actions.size <= MAX_ACTIONS:
+        raise EnvError(f"has {actions.size:,} actions, and the limit is 1 to {MAX_ACTIONS:,}")
+    return role
+
+
+def _choices(space: Any) -> dict[str, Any]:
+    sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
+    groups, starts = np.ravel(sizes).tolist(), np.ravel(space.start).tolist()
+    return {"shape": space.shape, "groups": groups, "starts": starts}
+
+
+def _parts(space: Any, path: tuple[Any, ...]) -> Iterator[Part]:
+    """In the order of gymnasium's `flatten`."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        inner = space.spaces
+        for key, own in inner.items() if isinstance(inner, dict) else enumerate(inner):
+            yield from _parts(own, (*path, key))
+    elif isinstance(space, spaces.Box | spaces.MultiBinary):
+        yield Part(path=path, shape=space.shape)
+    elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        yield Part(path=path, **_choices(space))
+    else:
+        raise EnvError(
+            f"observes {space}; the supported spaces are Box, Discrete, MultiDiscrete, "
+            "MultiBinary, and Tuples and Dicts of those"
+        )
+
+
+def _actions(space: Any) -> BoxActions | DiscreteActions:
+    if isinstance(space, spaces.MultiBinary):
+        space = spaces.MultiDiscrete(np.full(space.shape, 2), np.int8)
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        return DiscreteActions(**_choices(space), dtype=np.dtype(space.dtype).name)
+    if not isinstance(space, spaces.Box) or space.dtype == bool:
+        raise EnvError(
+            f"has the action space {space}; the supported spaces are a Box of numbers, Discrete, "
+            "MultiDiscrete and MultiBinary"
+        )
+    if not space.is_bounded():
+        raise EnvError(f"has the action space {space}, which needs finite bounds")
+    low, high = space.low.ravel().tolist(), space.high.ravel().tolist()
+    return BoxActions(
+        shape=space.shape, low=tuple(low), high=tuple(high), dtype=np.dtype(space.dtype).name
     )
-    return Role(name=name, observation_shape=observations.shape, actions=bounds)

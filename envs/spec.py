@@ -1,15 +1,19 @@
 """What an environment looks like from outside: seats, spaces and objectives."""
 
 import math
-from typing import Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class EnvError(ValueError):
     """The environment cannot be used the way it was named or described."""
+
+
+class EnvFaultError(RuntimeError):
+    """The environment's own code failed. The message has its traceback."""
 
 
 class _Record(BaseModel):
@@ -17,45 +21,57 @@ class _Record(BaseModel):
 
 
 class BoxActions(_Record):
-    """Continuous actions. Policies act in [-1, 1]; `scale` maps that onto these bounds."""
+    """Continuous actions. Policies act in [-1, 1]; that is mapped onto these bounds."""
 
     kind: Literal["box"] = "box"
     shape: tuple[int, ...]
     low: tuple[float, ...]
     high: tuple[float, ...]
-    dtype: Literal["float16", "float32", "float64"] = "float32"
+    dtype: Annotated[str, Field(pattern=r"^(float|u?int)(8|16|32|64)$")] = "float32"
 
     @property
     def size(self) -> int:
         return len(self.low)
 
-    def scale(self, unit: NDArray[np.float32]) -> NDArray[Any]:
-        """unit: [size] -> an action of the environment's own shape and type."""
-        low, high = np.array(self.low), np.array(self.high)
-        action = (high + low) / 2 + (high - low) / 2 * unit
-        return np.minimum(np.maximum(action, low), high).astype(self.dtype).reshape(self.shape)
-
 
 class DiscreteActions(_Record):
-    """One of `size` actions. Policies and tasks pass it as a one-hot vector."""
+    """One choice from each group. Policies and tasks pass them as one-hot vectors, side by side."""
 
     kind: Literal["discrete"] = "discrete"
-    size: int
+    groups: tuple[int, ...]
+    starts: tuple[int, ...] | int = 0  # the number of each group's first action
+    shape: tuple[int, ...] = ()  # of the environment's action; () for a plain integer
+    dtype: Annotated[str, Field(pattern=r"^u?int(8|16|32|64)$")] = "int64"
 
-    def scale(self, unit: NDArray[np.float32]) -> int:
-        return int(unit.argmax())
+    @property
+    def size(self) -> int:
+        return sum(self.groups)
+
+
+class Part(_Record):
+    """One array or number in an observation. With `groups`, its integers become one-hot."""
+
+    path: tuple[int | str, ...] = ()  # the keys and positions that lead to it
+    shape: tuple[int, ...]
+    groups: tuple[int, ...] = ()
+    starts: tuple[int, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return sum(self.groups) or math.prod(self.shape)
 
 
 class Role(_Record):
     """A kind of seat. Any policy of the role fits any of its seats."""
 
     name: str
-    observation_shape: tuple[int, ...]
+    observation: tuple[Part, ...]  # in the order in which a policy sees them
     actions: BoxActions | DiscreteActions
+    mask: Literal["observation", "info"] | None = None  # where its `action_mask` is
 
     @property
     def observation_size(self) -> int:
-        return math.prod(self.observation_shape)
+        return sum(part.size for part in self.observation)
 
 
 class Objective(_Record):
@@ -73,7 +89,8 @@ class EnvSpec(_Record):
     aggregate: Literal["sum", "mean"] = "sum"
     horizon: int | None = None
     reference_point: tuple[float, ...] | None = None  # in the user's own signs
-    native: bool = False
+    native: bool = False  # compiled, so that its steps are cheap
+    turn_based: bool = False
     has_task: bool = False  # a scalar task reward, beside the objectives
     has_success: bool = False
 

@@ -8,10 +8,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from maple_evo.envs.parallel import ParallelTask
     from maple_evo.results import Archive
 
-__all__ = ["make_env", "open_archive", "run"]
+__all__ = ["check", "make_env", "open_archive", "run"]
 
 
 def run(
@@ -35,10 +34,17 @@ def open_archive(run: str | os.PathLike[str]) -> "Archive":
     return Archive(run)
 
 
-def make_env(name: str, **args: Any) -> "ParallelTask":
-    """A native task as a PettingZoo ParallelEnv with vector rewards."""
-    from maple_evo.envs.parallel import ParallelTask
-    from maple_evo.envs.registry import native_env
-    from maple_evo.envs.settings import EnvSettings
+def make_env(name: str, **args: Any) -> Any:
+    """A task of ours, or your own compiled one, as a PettingZoo ParallelEnv with vector rewards."""
+    from maple_evo.envs.parallel import parallel_task
 
-    return ParallelTask(native_env(EnvSettings(name=name, args=args)))
+    return parallel_task(name, args)
+
+
+def check(
+    config: str | os.PathLike[str] | Mapping[str, Any], overrides: Sequence[str] = ()
+) -> dict[str, Any]:
+    """Try a config's environment and estimate its run. -> what `check --json` prints"""
+    from maple_evo.checking import check_config
+
+    return check_config(config, overrides)

@@ -39,7 +39,7 @@ class Engine:
         self._spec = spec = ranks.local.env.spec
         self._config = config = config.resolved(spec)
         assert config.output is not None and config.report_episodes is not None
-        _check_memory(config.method.memory(spec))
+        check_memory(config.method.memory(spec))
 
         self._folder = RunFolder(Path(config.output).expanduser().absolute())
         self._progress = Progress(config.budget.limits(), quiet)
@@ -87,6 +87,7 @@ class Engine:
                     f"reference point fixed at [{point}] from the first generation; "
                     "set env.reference_point to compare runs"
                 )
+            self._progress.warn(ledger, self._pool.last_fault)
             last = self._budget_spent() or stop.is_set()
             self._progress.show(ledger, last)
             if last:
@@ -170,7 +171,7 @@ class Engine:
         )
 
 
-def _check_memory(needed: int) -> None:
+def check_memory(needed: int) -> None:
     total = psutil.virtual_memory().total
     if needed > total:
         raise InputError(

@@ -3,7 +3,7 @@
 import traceback
 
 from maple_evo.archive.errors import ArchiveError, WriteError
-from maple_evo.envs.spec import EnvError
+from maple_evo.envs.spec import EnvError, EnvFaultError
 from maple_evo.rl_inner.learner import DeviceError
 
 FAILURE, BAD_INPUT, STOPPED_EARLY = 1, 2, 75
@@ -25,6 +25,6 @@ def explain(error: BaseException) -> tuple[int, str]:
         return STOPPED_EARLY, str(error)
     if isinstance(error, KeyboardInterrupt):
         return STOPPED_EARLY, "interrupted; a run resumes from its last checkpoint"
-    if isinstance(error, WriteError):
+    if isinstance(error, WriteError | EnvFaultError):
         return FAILURE, f"error: {error}"
     return FAILURE, "".join(traceback.format_exception(error)).rstrip()

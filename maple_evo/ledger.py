@@ -59,6 +59,7 @@ class Ledger:
                 "sparsity": indicators.sparsity(returns),
                 **self._best_figures(),
                 **outcome.metrics,
+                **({} if self._spec.native else pool.incidents()),
             }
         )
 

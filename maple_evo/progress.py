@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Mapping
 
+from maple_evo.envs.settings import STEP_LIMIT
 from maple_evo.ledger import Ledger
 
 _EVERY = 2.0  # seconds between lines
@@ -14,6 +15,7 @@ class Progress:
     def __init__(self, limits: Mapping[str, float], quiet: bool) -> None:
         self._limits, self._quiet = limits, quiet
         self._shown = -_EVERY
+        self._warned: set[str] = set()
         self._start: tuple[float, dict[str, float]] | None = None
 
     def say(self, message: str) -> None:
@@ -23,6 +25,17 @@ class Progress:
     def begin(self, ledger: Ledger) -> None:
         self._start = (time.monotonic(), ledger.spent())
 
+    def warn(self, ledger: Ledger, fault: str) -> None:
+        """Each kind of incident once, even when quiet. The history counts them all."""
+        warnings = {
+            "retries": f"a failed episode was replaced by another. {fault}",
+            "cut_off": f"episodes were cut off after {STEP_LIMIT:,} steps; set env.max_steps",
+        }
+        for kind, warning in warnings.items():
+            if ledger.rows[-1].get(kind) and kind not in self._warned:
+                self._warned.add(kind)
+                print(f"warning: {warning}", file=sys.stderr, flush=True)
+
     def show(self, ledger: Ledger, last: bool) -> None:
         now = time.monotonic()
         if last or now - self._shown >= _EVERY:
@@ -30,6 +43,8 @@ class Progress:
             best = "".join(
                 f"{name} {row[name]:.3g}  " for name in ("task", "success") if name in row
             )
+            if retries := sum(own.get("retries", 0) for own in ledger.rows):
+                best += f"retries {retries}  "
             self.say(
                 f"generation {ledger.generation}  steps {ledger.env_steps:,}  "
                 f"hypervolume {row['hypervolume']:.5g}  teams {row['cardinality']}  {best}"

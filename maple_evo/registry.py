@@ -6,8 +6,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import PlainValidator, SerializeAsAny, TypeAdapter, ValidationInfo
 
-from maple_evo.envs.importing import import_attribute
-from maple_evo.envs.registry import MOMALAND, TASKS
+from maple_evo.envs.importing import UnknownNameError, import_attribute
+from maple_evo.envs.registry import MOMALAND, TASKS, WALKER
 from maple_evo.envs.settings import Settings, nearest
 from maple_evo.rl_inner.learner import LearnerSettings
 
@@ -38,8 +38,9 @@ def catalogue() -> dict[str, list[dict[str, Any]]]:
         return [entry(name, pkgutil.resolve_name(path).__doc__) for name, path in known.items()]
 
     adapted = [
+        entry(WALKER, "Three walkers carry a package", "momaland"),
         entry(f"{MOMALAND}NAME", "A MOMAland environment, such as catch_v0", "momaland"),
-        entry("module:factory", "Your own PettingZoo parallel environment"),
+        entry("module:factory", "Your own PettingZoo environment or compiled task"),
     ]
     return {
         "tasks": [entry(*task) for task in TASKS.items()] + adapted,
@@ -64,7 +65,7 @@ def choose(given: Any, info: ValidationInfo, known: dict[str, str], base: type[S
     elif ":" in name:
         try:
             kind = import_attribute(name, (info.context or {}).get("folder", Path.cwd()))
-        except LookupError as error:
+        except UnknownNameError as error:
             raise ValueError(str(error)) from None
         if not (isinstance(kind, type) and issubclass(kind, base)):
             raise ValueError(f"{name} is not a subclass of {base.__name__}")

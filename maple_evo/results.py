@@ -45,9 +45,14 @@ class ScoredTeam:
         self.episode_agent_returns = scores.agent_returns
         self.episode_agent_preferences = scores.agent_preferences
 
-    def act(self, observations: Mapping[Any, Any]) -> dict[Any, Any]:
-        """PettingZoo dicts in and out, by the deterministic rule that earned `returns`."""
-        return self._actor(observations)
+    def act(
+        self, observations: Mapping[Any, Any], infos: Mapping[Any, Any] | None = None
+    ) -> dict[Any, Any]:
+        """PettingZoo dicts in and out, by the deterministic rule that earned `returns`.
+
+        `infos` is needed where the environment keeps its action masks there.
+        """
+        return self._actor(observations, infos)
 
     @cached_property
     def _actor(self) -> "TeamActor":

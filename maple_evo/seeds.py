@@ -7,11 +7,10 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from maple_evo.rl_inner.learner import TRAINING_SEEDS
+from maple_evo.envs.contract import SEED_RANGE
 
 MAX_EPISODES = 1_000_000  # for one team at a time
 Use = Literal["training", "selection", "report", "compose"]
-_RANGE = TRAINING_SEEDS  # each use has a range of its own, and all fit a signed 32-bit seed
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,6 @@ class Seeds:
         return int(self.rng(purpose, *ids).integers(2**63))
 
     def episodes(self, use: Use, count: int, *ids: int) -> NDArray[np.int64]:
-        """Distinct episode seeds, which no other use can draw."""
-        drawn = self.rng(use, *ids).choice(_RANGE, count, replace=False)
-        return drawn + get_args(Use).index(use) * _RANGE
+        """Distinct episode seeds, which no other use can draw. All fit a signed 32-bit seed."""
+        drawn = self.rng(use, *ids).choice(SEED_RANGE, count, replace=False)
+        return drawn + get_args(Use).index(use) * SEED_RANGE

@@ -10,6 +10,14 @@ from numpy.typing import NDArray
 from maple_evo.envs.spec import EnvSpec
 
 
+class Moves(NamedTuple):
+    """Each is [episodes, steps, seats]."""
+
+    span: NDArray[np.int32]  # the steps whose rewards belong to the move; 1 where nobody acted
+    continues: NDArray[np.bool_]  # the agent moves again after them
+    terminated: NDArray[np.bool_]  # nothing follows them
+
+
 class Tape(NamedTuple):
     """Episodes as they were played."""
 
@@ -23,6 +31,7 @@ class Tape(NamedTuple):
     task: NDArray[np.float32]  # [episodes, steps]
     acted: NDArray[np.bool_]  # [episodes, steps, seats]
     terminated: NDArray[np.bool_]  # [episodes, steps, seats]
+    truncated: NDArray[np.bool_]  # [episodes, steps, seats]; the episode's end may go unmarked
 
     @classmethod
     def blank(cls, spec: EnvSpec, episodes: int, steps: int) -> "Tape":
@@ -38,13 +47,32 @@ class Tape(NamedTuple):
             np.zeros((episodes, steps), np.float32),
             np.zeros((episodes, steps, seats), np.bool_),
             np.zeros((episodes, steps, seats), np.bool_),
+            np.zeros((episodes, steps, seats), np.bool_),
         )
+
+    def moves(self) -> "Moves":
+        """A move lasts until the agent's next, which in a turn-based game is some steps later."""
+        steps = self.acted.shape[1]
+        time = np.arange(steps, dtype=np.int32)[:, None]
+
+        def next_time(flags: NDArray[np.bool_]) -> NDArray[np.int32]:
+            return np.minimum.accumulate(np.where(flags, time, steps)[:, ::-1], axis=1)[:, ::-1]
+
+        last = self.acted.any(axis=2).sum(axis=1)[:, None, None] - 1
+        end = next_time(self.terminated | self.truncated | (time >= last))
+        again = next_time(np.pad(self.acted, ((0, 0), (0, 1), (0, 0)))[:, 1:]) + 1
+        stop = np.where(self.acted, np.minimum(again, end + 1), time + 1)
+        terminated = np.take_along_axis(self.terminated, stop - 1, axis=1)
+        return Moves(stop - time, self.acted & (again <= end), self.acted & terminated)
 
     def experience(self, spec: EnvSpec, role: int) -> "Experience":
         seats = np.array(spec.seat_roles) == role
         episode, seat, step = np.nonzero((self.acted & seats).transpose(0, 2, 1))
-        at = (episode, step, seat)
-        acts_again = np.pad(self.acted, ((0, 0), (0, 1), (0, 0)))[episode, step + 1, seat]
+        at, moves = (episode, step, seat), self.moves()
+        span, rewards = moves.span[at], self.guide[at]
+        for later in range(1, span.max(initial=0)):
+            own = span > later
+            rewards[own] += self.guide[episode[own], step[own] + later, seat[own]]
         seen = self.observations[..., : spec.roles[role].observation_size]
         actions = spec.roles[role].actions
         masks = self.masks[..., : actions.size if actions.kind == "discrete" else 0]
@@ -52,11 +80,11 @@ class Tape(NamedTuple):
             observations=seen[at],
             masks=masks[at],
             actions=self.actions[..., : actions.size][at].clip(-1, 1),
-            rewards=self.guide[at],
-            next_observations=seen[episode, step + 1, seat],
-            next_masks=masks[episode, step + 1, seat],
-            terminated=self.terminated[at],
-            last=self.terminated[at] | ~acts_again,
+            rewards=rewards,
+            next_observations=seen[episode, step + span, seat],
+            next_masks=masks[episode, step + span, seat],
+            terminated=moves.terminated[at],
+            last=~moves.continues[at],
         )
 
 

@@ -60,6 +60,7 @@ class Choices(NamedTuple):
     streams: NDArray[np.uint64]  # [worlds, seats, 1]
     noise: Floats  # [seats, action_width]
     sample: NDArray[np.bool_]  # [seats]
+    groups: NDArray[np.int64]  # [seats, action_width], the sizes of discrete choices, then zeros
 
     @classmethod
     def blank(cls, spec: EnvSpec, seeds: NDArray[np.int64], how: Exploration) -> "Choices":
@@ -70,7 +71,12 @@ class Choices(NamedTuple):
         _start_streams(streams, seeds)
         noise = np.full((seats, spec.action_width), how.noise, np.float32)
         sample = np.full(seats, how.sample, np.bool_)
-        return cls(actions[0], actions[1], preferences[0], preferences[1], streams, noise, sample)
+        groups = np.zeros((len(spec.roles), actions.shape[-1]), np.int64)
+        for row, role in zip(groups, spec.roles, strict=True):
+            if role.actions.kind == "discrete":
+                row[: len(role.actions.groups)] = role.actions.groups
+        rest = (streams, noise, sample, groups.take(spec.seat_roles, axis=0))
+        return cls(actions[0], actions[1], preferences[0], preferences[1], *rest)
 
 
 def _start_streams(streams: Any, seeds: Any) -> None:
@@ -164,9 +170,15 @@ def _act(bank: Bank, seat: int, observations: Floats, masks: Any, out: Choices) 
         row, luck = bank.scratch[world * pitch + output :], out.streams[world, seat]
         action, drawn = out.actions[world, seat], out.drawn[world, seat]
         if program[DISCRETE]:
-            chosen = _choose(row[:size], masks[world, seat], noise[0], out.sample[seat], luck)
-            for i in range(size):
-                action[i] = drawn[i] = i == chosen
+            at = 0
+            for count in out.groups[seat]:
+                if count == 0:
+                    break
+                legal = masks[world, seat, at:]
+                chosen = _choose(row[at : at + count], legal, noise[0], out.sample[seat], luck)
+                for i in range(count):
+                    action[at + i] = drawn[at + i] = i == chosen
+                at += count
         else:
             for i in range(size):
                 drawn[i] = row[i] + noise[i] * stream.normal(luck) if noise[i] > 0 else row[i]
@@ -174,17 +186,26 @@ def _act(bank: Bank, seat: int, observations: Floats, masks: Any, out: Choices) 
 
 
 @register_jitable
+def _acts(alive: Any, seat: int) -> bool:
+    found = False
+    for world in range(len(alive)):
+        found |= alive[world, seat]
+    return found
+
+
+@register_jitable
 def decide(bank: Bank, observations: Floats, masks: Any, alive: Any, out: Choices) -> None:
     """Every seat's action in up to WORLDS worlds. The arguments are as in a Step."""
     agreeing = False
     for seat in range(len(bank.programs)):
-        if bank.programs[seat, PLANNING] != UNPLANNED:
+        if bank.programs[seat, PLANNING] != UNPLANNED and _acts(alive, seat):
             _plan(bank, seat, observations, out)
             agreeing |= bank.programs[seat, PLANNING] == SAME
     if agreeing:
         _agree(bank, alive, out)
     for seat in range(len(bank.programs)):
-        _act(bank, seat, observations, masks, out)
+        if _acts(alive, seat):
+            _act(bank, seat, observations, masks, out)
 
 
 def _decide(bank: Any, observations: Floats, masks: Any, alive: Any, out: Any) -> None:

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from maple_evo.archive.policy import Architecture, Policy
 from maple_evo.archive.records import Member, Team
-from maple_evo.envs.contract import BatchedEnv
+from maple_evo.envs.contract import SEED_RANGE, BatchedEnv
 from maple_evo.envs.settings import Settings
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner.experience import Experience
 
-TRAINING_SEEDS = 2**29  # a learner's own episodes take seeds below this, where no other use does
+TRAINING_SEEDS = SEED_RANGE  # a learner's own episodes take seeds below this, and no other use
 
 
 class DeviceError(ValueError):
@@ -82,6 +82,10 @@ class LearnerSettings(Settings, ABC):
     def footprint(self, spec: EnvSpec, block: Block) -> int:
         """Roughly the bytes that a block needs."""
         return 4 * len(block.preferences) * self.architecture(spec, block.role).size
+
+    def own_steps(self, length: float) -> float:
+        """Roughly the steps that an anchor plays in a lesson, where an episode takes `length`."""
+        return 0
 
     @abstractmethod
     def learner(self, env: BatchedEnv, block: Block, device: str) -> Learner: ...

@@ -14,15 +14,22 @@ Weight = Annotated[Number, Field(ge=0)]
 
 # Defaults that differ by task. docs/pcma.md says which are the paper's.
 TUNED: dict[str, dict[str, Any]] = {
-    "spread": {"diversity_weight": 0.1, "guide_weight": 0.05, "gamma": 0.9, "gae": 0.4},
-    "predator_prey": {"guide_weight": 5.0, "steps": 4096, "rounds": 12},
+    "spread": {"diversity_weight": 0.1, "guide_weight": 0.1, "gamma": 0.85, "gae": 0.4, "embedding": 32,
+ "episodes": 128},
+    "predator_prey": {"guide_weight": 5.0, "steps": 4096, "rounds": 3},
     "catch": {"guide_weight": 0.1},
-    "escort": {"guide_weight": 0.1},
+    "escort": {"guide_weight": 0.1, "gamma": 0.98},
     "assurance": {
         "guide_weight": 10.0, "lr": 1e-2, "gamma": 0.9, "gae": 0.3, "min_std": 0.4, "embedding": 0,
         "rounds": 16, "balance": True,
     },
+    "walker": {
+        "diversity_weight": 0.02, "gamma": 0.99, "gae": 0.95, "lr": 5e-4, "steps": 4096,
+        "epochs": 8, "minibatches": 8, "entropy": 0.0,
+    },
 }  # fmt: skip
+# Steps of an environment that is not compiled are costly, so each is used more.
+COSTLY = {"steps": 1024, "rounds": 1, "epochs": 6, "lr": 1e-3}
 
 
 class OnPolicySettings(LearnerSettings):
@@ -68,7 +75,7 @@ class OnPolicySettings(LearnerSettings):
         return self.model_copy(update={k: v for k, v in self._defaults(spec).items() if k in unset})
 
     def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
-        return TUNED.get(spec.name, {})
+        return ({} if spec.native else COSTLY) | TUNED.get(spec.name, {})
 
     def architecture(self, spec: EnvSpec, role: int) -> Architecture:
         own = spec.roles[role]
@@ -78,6 +85,9 @@ class OnPolicySettings(LearnerSettings):
             agents=spec.seat_roles.count(role) if self.embedding else 0,
             embedding=self.embedding,
         )
+
+    def own_steps(self, length: float) -> float:
+        return self.rounds * max(self.steps, length)
 
     def footprint(self, spec: EnvSpec, block: Block) -> int:
         actor, seats = self.architecture(spec, block.role), len(spec.seats)

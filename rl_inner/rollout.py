@@ -1,8 +1,8 @@
 """The rollout that serves training, evaluation and `compose`."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from maple_evo.archive.policy import Architecture, Policy
 from maple_evo.archive.records import Member, Scores, Team
 from maple_evo.envs.contract import BatchedEnv, Step
+from maple_evo.envs.guard import Guarded
 from maple_evo.envs.native import NativeEnv
+from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner.experience import Tape
 from maple_evo.rl_inner.forward import Choices, Exploration, decide_now
 from maple_evo.rl_inner.fused import play_fused
-from maple_evo.rl_inner.packing import WORLDS, pack
+from maple_evo.rl_inner.packing import WORLDS, Bank, pack
 from maple_evo.rl_inner.stepped import play_stepped
 
 
@@ -37,31 +39,46 @@ def play(
     env: BatchedEnv, matches: Sequence[Match], policies: Mapping[str, Policy], record: bool = False
 ) -> Played:
     """An episode depends on its team, seed and exploration, and on nothing else in the call."""
-    if isinstance(env, NativeEnv):
-        play_batch = functools.partial(play_fused, env.task)
-    else:
-        play_batch = functools.partial(play_stepped, env)
-    spec, size = env.spec, min(WORLDS, env.capacity)
-    scores, tapes = [], []
+    size, scores, tapes = min(WORLDS, env.capacity), [], []
     for match in matches:
         bank, parts = pack(match.team.members, policies), []
         for first in range(0, len(match.seeds), size):
-            seeds = np.array(match.seeds[first : first + size], np.int64)
-            parts.append(Scores.blank(seeds, len(spec.seats), len(spec.objectives)))
-            tape = play_batch(
-                bank, Choices.blank(spec, seeds, match.exploration), parts[-1], record
-            )
+            part, tape = _play(env, match, bank, match.seeds[first : first + size], record)
+            parts.append(part)
             tapes += [tape] if record else []
         scores.append(Scores.pooled(parts))
     return Played(scores, tapes)
 
 
+def _play(env: Any, match: Match, bank: Bank, seeds: Any, record: bool) -> tuple[Scores, Tape]:
+    def attempt(given: Any) -> tuple[Scores, Tape]:
+        spec, own = env.spec, np.array(given, np.int64, ndmin=1)
+        sums = Scores.blank(own, len(spec.seats), len(spec.objectives))
+        choices = Choices.blank(spec, own, match.exploration)
+        if isinstance(env, NativeEnv):
+            return sums, play_fused(env.task, bank, choices, sums, record)
+        return sums, play_stepped(env, bank, choices, sums, record)
+
+    if isinstance(env, Guarded):
+        return env.guarded(f"team {match.team.id}", int(seeds[0]), attempt)
+    return attempt(seeds)
+
+
+def blank_team(spec: EnvSpec) -> tuple[Team, dict[str, Policy]]:
+    """Policies whose outputs are all zero. With noise, they play at random."""
+    policies = []
+    for role in spec.roles:
+        sizes, discrete = (role.observation_size, role.actions.size), role.actions.kind != "box"
+        own = Architecture(sizes=sizes, discrete=discrete)
+        policies.append(Policy(own, np.zeros(own.size, np.float32)))
+    team = Team(tuple(Member(policies[role].id, role) for role in spec.seat_roles))
+    return team, {policy.id: policy for policy in policies}
+
+
 def compile_for(env: BatchedEnv) -> None:
     """Fill the disk cache with every kernel that `play` needs, so that other ranks only load."""
     spec, seeds = env.spec, np.zeros(1, np.int64)
-    shapes = [Architecture(sizes=(r.observation_size, r.actions.size)) for r in spec.roles]
-    blank = {str(n): Policy(own, np.zeros(own.size, np.float32)) for n, own in enumerate(shapes)}
-    team = Team(tuple(Member(str(role)) for role in spec.seat_roles))
+    team, blank = blank_team(spec)
     if isinstance(env, NativeEnv):
         play(env, [Match(team, seeds)], blank)
     else:

@@ -1,6 +1,6 @@
 """The settings of the `td3` learner."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
 from pydantic import Field
 
@@ -40,7 +40,13 @@ class Td3Settings(LearnerSettings):
     saturation: Annotated[Number, Field(ge=0)] = 1e-3
     """A penalty on the actor's squared logits, or output before tanh, to keep its gradient."""
     replay: Count = 200_000
-    """Transitions kept per block."""
+    """Transitions kept per block; by default fewer where they would pass 256 MB."""
+
+    def fitted(self, spec: EnvSpec) -> Self:
+        if "replay" in self.model_fields_set:
+            return self
+        transition = 4 * (2 * spec.observation_width + 3 * spec.action_width)
+        return self.model_copy(update={"replay": min(self.replay, 256_000_000 // transition)})
 
     def architecture(self, spec: EnvSpec, role: int) -> Architecture:
         own = spec.roles[role]

@@ -13,18 +13,18 @@ Steps = dict[str, NDArray[Any]]
 
 
 def flatten(tapes: Sequence[Tape]) -> Steps:
-    """-> a Tape's columns as [steps, ...], episode after episode, and three more.
+    """-> the columns of a Tape and its Moves as [steps, ...], episode after episode, and two more.
 
-    `following` is each step's next observations. `continues` [steps, seats] is true where the agent
-    acts again in the next row, and `last` [steps] where the episode ends.
+    `following` is each seat's observation after its move, and `last` marks an episode's last step.
     """
     parts = []
     for tape in tapes:
-        again = np.pad(tape.acted, ((0, 0), (0, 1), (0, 0)))[:, 1:] & ~tape.terminated
-        at = np.nonzero(tape.acted.any(axis=2))
-        columns = {**tape._asdict(), "following": tape.observations[:, 1:], "continues": again}
-        parts.append({name: column[at] for name, column in columns.items()})
-        parts[-1]["last"] = np.diff(at[0], append=-1) != 0
+        episode, step = at = np.nonzero(tape.acted.any(axis=2))
+        columns = tape._asdict() | tape.moves()._asdict()
+        part = {name: column[at] for name, column in columns.items() if name != "truncated"}
+        seats = np.arange(tape.acted.shape[2])
+        part["following"] = tape.observations[episode[:, None], step[:, None] + part["span"], seats]
+        parts.append(part | {"last": np.diff(episode, append=-1) != 0})
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -33,30 +33,33 @@ def advantages(
     values: NDArray[np.float32],
     final_values: NDArray[np.float32],
     continues: NDArray[np.bool_],
+    spans: NDArray[np.float32],
     gamma: float,
     decay: float,
 ) -> NDArray[np.float32]:
     """Generalised advantage estimation (Schulman et al. 2016). Every array is [steps, channels].
 
-    Where a trajectory does not continue into the next row, `final_values` is what follows it: zero
-    after termination, and the critic's estimate after truncation.
+    A row's move earns the rewards of `spans` rows. Where the trajectory does not continue after
+    them, `final_values` is what follows: zero after termination, and an estimate after truncation.
     """
     result = np.zeros(rewards.shape, np.float32)
-    columns: Any = map(np.ascontiguousarray, (rewards, values, final_values, continues))
+    columns: Any = map(np.ascontiguousarray, (rewards, values, final_values, continues, spans))
     _estimate(result, gamma, decay, *columns)
     return result
 
 
+@compiled
 def _estimate(
-    result: Any, gamma: float, decay: float, rewards: Any, values: Any, final: Any, continues: Any
-) -> None:
+    result: Any, gamma: float, decay: float, rewards: Any, values: Any, final: Any, continues: Any,
+    spans: Any,
+) -> None:  # fmt: skip
     for t in range(len(rewards) - 1, -1, -1):
         for i in range(rewards.shape[1]):
-            if continues[t, i] and t + 1 < len(rewards):
-                future = values[t + 1, i] + decay * result[t + 1, i]
+            stop, reward = min(t + int(spans[t, i]), len(rewards)), 0.0
+            for row in range(t, stop):
+                reward += rewards[row, i]
+            if continues[t, i] and stop < len(rewards):
+                future = values[stop, i] + decay * result[stop, i]
             else:
                 future = final[t, i]
-            result[t, i] = rewards[t, i] + gamma * future - values[t, i]
-
-
-_estimate = compiled(_estimate)
+            result[t, i] = reward + gamma * future - values[t, i]

@@ -16,7 +16,7 @@ from maple_evo.envs.stream import Stream, uniform
 X, Y, VX, VY, FX, FY, ROW = range(7)
 DT, KEPT_SPEED = np.float32(0.1), np.float32(0.75)
 STIFFNESS, MARGIN = np.float32(100), np.float32(1e-3)
-MOVES = DiscreteActions(size=5)
+MOVES = DiscreteActions(groups=(5,))
 DIRECTIONS = np.array([[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]], np.float32)
 
 

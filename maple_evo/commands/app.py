@@ -22,6 +22,11 @@ app = typer.Typer(
 )
 
 Run = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder, or its archive.h5.")]
+ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML config.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY.PATH=VALUE", help="Override a key; may be repeated."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 
 
@@ -42,11 +47,8 @@ def _options(
 
 @app.command()
 def run(
-    config: Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML config.")],
-    overrides: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY.PATH=VALUE", help="Override a key; may be repeated."),
-    ] = None,
+    config: ConfigFile,
+    overrides: Overrides = None,
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -60,6 +62,19 @@ def run(
         path, leads = train(config, overrides or (), quiet)
     if leads:
         printing.show_archive(Archive(path, weights=False), as_json)
+
+
+@app.command()
+def check(config: ConfigFile, overrides: Overrides = None, as_json: Json = False) -> None:
+    """Try the environment, and estimate the run's time and memory. Nothing is written.
+
+    Example: maple-evo check config.yaml
+    """
+    from maple_evo.checking import check_config
+
+    with contextlib.redirect_stdout(sys.stderr):
+        report = check_config(config, overrides or ())
+    printing.show_check(report, as_json)
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """Results on standard output, as tables or as JSON."""
 
+import datetime
 import json
 import math
 import sys
@@ -51,6 +52,36 @@ def show_catalogue(catalogue: dict[str, list[dict[str, Any]]], as_json: bool) ->
         for entry in entries
     ]
     _table(["kind", "name", "extra", ""], rows)
+
+
+def show_check(report: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(report))
+        return
+    kind = "turn-based" if report["turn_based"] else "parallel"
+    _say(f"{report['env']}: {kind}, {sum(role['seats'] for role in report['roles'])} agents\n")
+    columns = ["name", "seats", "observations", "actions", "mask"]
+    _table(
+        ["role", *columns[1:]], [[str(r[c] or "none") for c in columns] for r in report["roles"]]
+    )
+    _say(f"\nRandom play, {report['episodes']} episodes of {report['episode_steps']:.4g} steps")
+    rows = [
+        [own["name"], own["direction"], *(f"{own[k]:.5g}" for k in ("mean", "lowest", "highest"))]
+        for own in report["objectives"]
+    ]
+    _table(["objective", "direction", "mean", "lowest", "highest"], rows, right=range(2, 5))
+    basis = "measured" if report["generation_measured"] else "stepping alone, so at least"
+    _say(
+        f"\nSeeding: {'repeatable' if report['repeatable'] else 'NOT repeatable'}\n"
+        f"Speed: {report['steps_per_second']:,.0f} steps a second on one rank\n"
+        f"A generation: about {report['steps_per_generation']:,.0f} steps and "
+        f"{report['seconds_per_generation']:.3g} s on one rank ({basis})\n"
+        f"The run: about {report['generations']:,} generations and "
+        f"{datetime.timedelta(seconds=round(min(report['seconds'], 1e10)))} on one rank\n"
+        f"Memory: about {report['memory_bytes'] / 1e9:.2g} GB, besides Python and its libraries"
+    )
+    for warning in report["warnings"]:
+        _say(f"warning: {warning}")
 
 
 def _teams(archive: Archive, teams: Sequence[ScoredTeam]) -> None:

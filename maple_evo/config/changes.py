@@ -6,18 +6,23 @@ from typing import Any
 
 from maple_evo.errors import InputError
 
-# These say where a run happens and how long it lasts, not what it computes.
-FREE_KEYS = ("budget", "output", "device", "checkpoint_seconds")
+# These say where a run happens and how long it may take, not what it computes.
+FREE_KEYS = (
+    "budget",
+    "output",
+    "device",
+    "checkpoint_seconds",
+    "env.timeout",
+    "env.retries",
+    "env.instances",
+)
 
 
 def check_unchanged(
     folder: str, before: Mapping[str, Any], now: Mapping[str, Any], spent: Mapping[str, float]
 ) -> None:
     """`before` and `now` hold a plain `config` and `spec`. `spent` is in the budget's units."""
-    fixed = [
-        {k: v for k, v in run["config"].items() if k not in FREE_KEYS} for run in (before, now)
-    ]
-    changes = list(_differences("", *fixed)) or list(
+    changes = list(_differences("", before["config"], now["config"])) or list(
         _differences("the environment's ", before["spec"], now["spec"])
     )
     for unit, limit in now["config"]["budget"].items():
@@ -33,6 +38,8 @@ def check_unchanged(
 
 def _differences(prefix: str, before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[str]:
     for key in {**before, **now}:
+        if prefix + key in FREE_KEYS:
+            continue
         if isinstance(before.get(key), dict) and isinstance(now.get(key), dict):
             yield from _differences(f"{prefix}{key}.", before[key], now[key])
             continue

@@ -31,6 +31,9 @@ class Maple:
         self.survivors = Survivors(settings.survivors, spec.has_task)
         self.scale = Scale(len(spec.objectives))
         self.plans = self.anchors.plans
+        self.replays = any(learner.off_policy for learner in settings.learners)
+        self.reuses = self.replays and settings.reuse
+        self.unlearned: list[Experience] = []  # by role, from the last generation's candidates
 
     def generation(self, pool: Pool, seeds: Seeds) -> Outcome:
         episodes = self.settings.episodes
@@ -42,7 +45,8 @@ class Maple:
         # CEM samples variants around the anchors, and teams are assembled from all there is.
         trials = self.variants.sample(pool.library, self.anchors, self.hosts(seeds), seeds)
         teams = self.assemble(trials, seeds)
-        played = pool.evaluate(teams, seeds.episodes("selection", episodes, 0))
+        played = pool.evaluate(teams, seeds.episodes("selection", episodes, 0), record=self.reuses)
+        self.unlearned = played.experience
         scores = dict(zip(teams, played.scores, strict=True))
         self.scale.observe(played.scores)
         self.variants.update(trials, scores, self.weights, seeds.generation)
@@ -62,7 +66,7 @@ class Maple:
         first = not self.anchors.teams
         if first:
             self.anchors.start(pool)
-        elif not any(learner.off_policy for learner in self.settings.learners):
+        elif not self.replays:
             return []
         count, rng = self.settings.exploration, seeds.rng("explorers")
         intact = [team.members for team in self.anchors.teams]
@@ -76,7 +80,9 @@ class Maple:
         )
         if first:
             self.scale.observe(played.scores)
-        return played.experience
+        if not self.unlearned:
+            return played.experience
+        return list(map(Experience.joined, zip(self.unlearned, played.experience, strict=True)))
 
     def hosts(self, seeds: Seeds) -> dict[Slot, Team]:
         """Where each anchor's variants are tried: its intact team, or, half the time, the best
@@ -143,8 +149,10 @@ class Maple:
         return {name: getattr(self, name) for name in ("anchors", "variants", "survivors", "scale")}
 
     def state(self) -> dict[str, Any]:
-        return {name: part.state() for name, part in self._parts().items()}
+        parts = {name: part.state() for name, part in self._parts().items()}
+        return parts | {"unlearned": list(map(vars, self.unlearned))}
 
     def restore(self, state: dict[str, Any]) -> None:
+        self.unlearned = [Experience(**role) for role in state["unlearned"]]
         for name, part in self._parts().items():
             part.restore(state[name])

@@ -23,6 +23,7 @@ SIZES = {
     "survivors": (32, 12),
     "episodes": (32, 2),
     "exploration": (128, 16),
+    "reuse": (False, True),
 }
 
 
@@ -55,6 +56,8 @@ class MapleSettings(MethodSettings):
     """Episodes per candidate team."""
     exploration: Count = by_environment()
     """Noisy episodes per generation for the learners."""
+    reuse: bool = by_environment()
+    """Off-policy anchors also learn from the candidates' episodes."""
     noise: Share = 0.3
     """Their action noise, where actions span -1 to 1, or the chance of a random discrete action."""
     cem: CemSettings = CemSettings()
@@ -86,7 +89,15 @@ class MapleSettings(MethodSettings):
         teams = anchors + variants * len(spec.roles) + self.mixes + self.children
         total += (teams + 3 * survivors) * scores_memory(spec, self.episodes)
         step = 4 * (2 * spec.observation_width + 3 * spec.action_width + 3 * len(spec.objectives))
-        return total + 4 * self.exploration * (spec.horizon or 100) * len(spec.seats) * step
+        recorded = self.exploration + self.reuse * (teams + survivors) * self.episodes
+        return total + 4 * recorded * (spec.horizon or 100) * len(spec.seats) * step
+
+    def steps_per_generation(self, spec: EnvSpec, length: float) -> float:
+        teams = self.anchors * (1 + self.variants * len(spec.roles)) + self.mixes + self.children
+        episodes = (teams + 2.5 * self.survivors) * self.episodes
+        episodes += self.exploration * any(own.off_policy for own in self.learners)
+        own = sum(own.own_steps(length) for own in self.learners) / len(self.learners)
+        return episodes * length + own * self.anchors * len(spec.roles)
 
     def build(self, spec: EnvSpec, seeds: Seeds) -> Method:
         from maple_evo.methods.maple import Maple

@@ -44,4 +44,8 @@ class MethodSettings(Settings, ABC):
         """Roughly the bytes that the population and its learners need, without allocating them."""
 
     @abstractmethod
+    def steps_per_generation(self, spec: EnvSpec, length: float) -> float:
+        """Roughly, where an episode takes `length` steps."""
+
+    @abstractmethod
     def build(self, spec: EnvSpec, seeds: Seeds) -> Method: ...

@@ -39,10 +39,8 @@ class PopulationSettings(MethodSettings, OnPolicySettings):
         own = self.fitted(spec)
         teams = max(7, len(spec.objectives) + 1) if own.objective_weight else 1
         own = own.with_defaults({"teams": teams, "episodes": 64 if spec.native else 2})
-        if (
-            "rounds" not in own.model_fields_set and own.teams == 1
-        ):  # so that selection stays a small share
-            own = own.model_copy(update={"rounds": 4 * own.rounds})
+        if own.teams == 1 and "rounds" not in self.model_fields_set:
+            own = own.model_copy(update={"rounds": 4 * own.rounds})  # or selection would dominate
         return own.with_defaults({"survivors": 6 + 2 * own.teams})
 
     def memory(self, spec: EnvSpec) -> int:
@@ -50,6 +48,10 @@ class PopulationSettings(MethodSettings, OnPolicySettings):
         weights = sum(4 * self.architecture(spec, role).size for role in range(len(spec.roles)))
         learners = anchor_memory(spec, [self], self.teams, self.block)
         return learners + teams * (weights + scores_memory(spec, self.episodes))
+
+    def steps_per_generation(self, spec: EnvSpec, length: float) -> float:
+        selection = 2 * (self.teams + self.survivors) * self.episodes * length
+        return selection + self.teams * len(spec.roles) * self.own_steps(length)
 
     def build(self, spec: EnvSpec, seeds: Seeds) -> Method:
         return Population(self, spec, seeds)

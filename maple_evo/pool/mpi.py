@@ -78,13 +78,15 @@ class MpiRanks:
 
 def _on_rank(rank: int, status: int, message: str) -> tuple[int, str]:
     if status != BAD_INPUT:
-        message = f"error: rank {rank} failed, so all ranks stop:\n{message}"
+        message = (
+            f"error: rank {rank} failed, so all ranks stop:\n{message.removeprefix('error: ')}"
+        )
     return status, message
 
 
 def serve() -> tuple[int, Any]:
     """Work for rank 0 until released. -> its exit status and result"""
-    worker = Worker()
+    worker = Worker(WORLD.rank)
     try:
         while (order := _receive(0))[0] == "do":
             _send({0: (WORLD.rank, None, worker.do(order[1]))})

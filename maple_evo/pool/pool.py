@@ -29,6 +29,7 @@ class Pool:
     def __init__(self, ranks: Ranks, plans: Sequence[Plan]) -> None:
         self.library = Library()
         self.steps = 0  # environment steps taken through this pool
+        self.last_fault = ""
         self.lowest = np.full(len(ranks.local.env.spec.objectives), np.inf)  # of any mean return
         self._ranks, self._plans = ranks, plans
         self._sent: list[set[str]] = [set() for _ in range(ranks.size)]
@@ -49,6 +50,15 @@ class Pool:
 
     def states(self) -> list[dict[str, Any]]:
         return self._on_blocks("state", [()] * len(self._plans))
+
+    def incidents(self) -> dict[str, int]:
+        """Episodes replaced after a fault, or cut off by the default limit, since the last call."""
+        jobs = [Job(rank, "incidents", ()) for rank in range(self._ranks.size)]
+        totals = {"retries": 0, "cut_off": 0}
+        for counts, fault in self._ranks.run(jobs):
+            totals = {kind: count + counts.get(kind, 0) for kind, count in totals.items()}
+            self.last_fault = fault or self.last_fault
+        return totals
 
     def _on_blocks(self, verb: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
         """Block b lives on rank b + 1, so rank 0 holds a learner only when ranks are scarce."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 from maple_evo.archive.policy import Policy
 from maple_evo.archive.records import Scores
 from maple_evo.envs.contract import BatchedEnv
+from maple_evo.envs.guard import Guarded
 from maple_evo.envs.registry import build_env
 from maple_evo.envs.settings import EnvSettings
 from maple_evo.rl_inner.experience import Experience
@@ -27,7 +28,8 @@ class Evaluated(NamedTuple):
 
 
 class Worker:
-    def __init__(self) -> None:
+    def __init__(self, rank: int = 0) -> None:
+        self._rank = rank
         self._env: BatchedEnv | None = None
         self._policies: dict[str, Policy] = {}
         self._learners: dict[int, Learner] = {}
@@ -43,7 +45,7 @@ class Worker:
     def start(self, settings: EnvSettings, folder: Path, path: Sequence[str] = ()) -> None:
         """`path` is rank 0's import path, on which it found any learner of the user's."""
         sys.path[:0] = [place for place in path if place not in sys.path]
-        self._env = build_env(settings, folder)
+        self._env = build_env(settings, folder, self._rank)
 
     def build(
         self, index: int, settings: LearnerSettings, block: Block, device: str, state: Any
@@ -72,6 +74,14 @@ class Worker:
             for role in range(len(spec.roles) if record else 0)
         ]
         return Evaluated(played.scores, experience)
+
+    def incidents(self) -> tuple[dict[str, int], str]:
+        """-> what has gone wrong since the last call, by kind, and the latest fault's message."""
+        if not isinstance(self._env, Guarded):
+            return {}, ""
+        counts = dict(self._env.guard.incidents)
+        self._env.guard.incidents.clear()
+        return counts, self._env.guard.last_fault
 
     def close(self) -> None:
         if self._env is not None:

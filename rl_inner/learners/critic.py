@@ -45,19 +45,23 @@ class Critic:
         inputs: Tensor,
         following: Tensor,
         rewards: Tensor,
-        continues: Tensor,
-        truncated: Tensor,
+        course: Sequence[Tensor],
         gamma: float,
         decay: float,
     ) -> tuple[Tensor, Tensor]:
-        """-> advantages in the rewards' units, and targets for `errors`, shaped as values."""
+        """-> advantages in the rewards' units, and targets for `errors`, shaped as values.
+
+        `course` is each move's span, whether it continues, and whether it was truncated.
+        """
         values = self._values(inputs)
+        repeats = values.shape[2] // course[0].shape[2]
+        spans, continues, truncated = (own.repeat_interleave(repeats, dim=2) for own in course)
         final = torch.zeros_like(values)
         cut = truncated.any(dim=2).any(dim=0)  # few steps are, so only they get a second pass
         final[:, cut] = self._values(following[:, cut]) * truncated[:, cut] if cut.any() else 0
-        columns = (rewards, values, final, continues.expand_as(values))
-        r, v, f, c = (column.transpose(0, 1).flatten(1).cpu().numpy() for column in columns)
-        gains = torch.tensor(advantages(r, v, f, c, gamma, decay), device=values.device)
+        columns = (rewards, values, final, continues, spans)
+        r, v, f, c, s = (column.transpose(0, 1).flatten(1).cpu().numpy() for column in columns)
+        gains = torch.tensor(advantages(r, v, f, c, s, gamma, decay), device=values.device)
         gains = gains.unflatten(1, (len(values), -1)).transpose(0, 1)
         returns = (values + gains).reshape(len(values), -1, self._mean.shape[2])
         return gains, self._rescale(returns).reshape(values.shape)

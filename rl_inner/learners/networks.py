@@ -1,7 +1,7 @@
 """Stacked networks as torch functions: compiled on the CPU, and batched products elsewhere."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -59,6 +59,13 @@ class Networks:
             y = torch.baddbmm(self[f"{name}.bias"], y, self[f"{name}.weight"])
             y = y.tanh_() if finish == TANH else y.relu_() if finish == RELU else y
         return y.unflatten(1, x.shape[1:-1])
+
+
+def by_group(function: Callable[[Tensor], Tensor], x: Tensor, groups: Sequence[int]) -> Tensor:
+    """Apply `function` to the outputs for each discrete choice."""
+    if len(groups) == 1:
+        return function(x)
+    return torch.cat([function(own) for own in x.split(list(groups), dim=-1)], dim=-1)
 
 
 def _rows(tensor: Tensor) -> backprop.Floats:

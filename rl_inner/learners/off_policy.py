@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from maple_evo.archive.policy import Architecture, Policy
+from maple_evo.archive.policy import Policy
 from maple_evo.archive.records import Member
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner.learner import Anchors, Block, Lesson
@@ -41,7 +41,7 @@ class Algorithm(Protocol):
 class OffPolicyLearner:
     def __init__(
         self,
-        algorithm: Callable[[Any, Architecture, int, np.random.Generator, torch.device], Algorithm],
+        algorithm: Callable[..., Algorithm],
         settings: Any,
         spec: EnvSpec,
         block: Block,
@@ -50,8 +50,9 @@ class OffPolicyLearner:
         self._settings, self._block, self._device = settings, block, choose_device(device)
         self._architecture = settings.architecture(spec, block.role)
         rng = np.random.default_rng(block.seed)
-        count = len(block.preferences)
-        self.algorithm = algorithm(settings, self._architecture, count, rng, self._device)
+        count, actions = len(block.preferences), spec.roles[block.role].actions
+        groups = actions.groups if actions.kind == "discrete" else ()
+        self.algorithm = algorithm(settings, self._architecture, groups, count, rng, self._device)
         self._replay = Replay(settings.replay)
         self._normaliser = Normaliser(self._architecture.sizes[0])
         self._seats = spec.seat_roles.count(block.role)

@@ -15,17 +15,14 @@ from maple_evo.envs.contract import BatchedEnv
 from maple_evo.rl_inner.forward import Exploration
 from maple_evo.rl_inner.learner import TRAINING_SEEDS, Anchors, Block, Lesson
 from maple_evo.rl_inner.learners import shared_actor
+from maple_evo.rl_inner.learners.batches import Batch, Minibatch, Views, shares
 from maple_evo.rl_inner.learners.critic import Critic
 from maple_evo.rl_inner.learners.devices import choose_device, training_mode
 from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.stack import Stack, descend, initial
-from maple_evo.rl_inner.normaliser import Normaliser
 from maple_evo.rl_inner.ppo import OnPolicySettings
 from maple_evo.rl_inner.rollout import Match, play
 from maple_evo.rl_inner.trajectories import Steps, flatten
-
-# Each is [anchors, steps, ...]. `OnPolicyLearner._batch` says what the loop provides.
-Batch = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,7 @@ class Setting:
 
     anchors: int
     agents: int  # of this role
-    local: int  # an agent's observation and its one-hot id
+    local: int  # an agent's observation and a code for its id
     joint: int  # every seat's observation, side by side
     objectives: int
     rng: np.random.Generator
@@ -76,20 +73,15 @@ class OnPolicyLearner:
         log_std = np.full((count, 1, 1, own.sizes[-1]), math.log(settings.std))
         self._noise = Stack({"log_std": log_std}, self._device)
         self._first_noise = log_std[0].ravel().astype(np.float32)
-        joint = len(spec.seats) * spec.observation_width
-        sizes = (
-            count,
-            len(self._seats),
-            own.sizes[0] + len(self._seats),
-            joint,
-            len(spec.objectives),
-        )
+        self._views = views = Views(spec, block.role)
+        sizes = (count, len(self._seats), views.local, views.joint, len(spec.objectives))
         self.algorithm = algorithm(settings, Setting(*sizes, rng, self._device))
-        self._own_view, self._joint_view = Normaliser(own.sizes[0]), Normaliser(joint)
+        actions = spec.roles[block.role].actions
+        self._groups = actions.groups if actions.kind == "discrete" else ()
         self._episode_length = float(spec.horizon or settings.steps)
 
     def anchors(self) -> Anchors:
-        terms = self._own_view.terms().ravel()
+        terms = self._views.own.terms().ravel()
         policies = [
             Policy(self._architecture, np.concatenate([terms, w])) for w in self.actor.rows()
         ]
@@ -104,19 +96,16 @@ class OnPolicyLearner:
         self._preferences = lesson.preferences
         rng, env_steps = np.random.default_rng(lesson.seed), 0
         for place, policy in lesson.replacements.items():
-            self.actor.replace(place, self._own_view.adopt(policy))
+            self.actor.replace(place, self._views.own.adopt(policy))
             self._noise.replace(place, self._first_noise)  # new weights must explore afresh
         for _ in range(self._settings.rounds):
             played = self._collect(lesson, rng)
             env_steps += sum(len(steps["last"]) for steps in played)
             with training_mode():
-                metrics = self._improve(self._batch(played, lesson), rng)
+                metrics = self._improve(self._views.batch(played, lesson, self._device), rng)
             # Only now, so that a batch is learned under the terms that it was played in.
             for steps in played:
-                seen = steps["observations"]
-                own = seen[:, self._seats, : self._architecture.sizes[0]]
-                self._own_view.add(own[steps["acted"][:, self._seats]])
-                self._joint_view.add(seen.reshape(len(seen), -1))
+                self._views.add(steps)
         anchors = self.anchors()
         return Anchors(anchors.policies, anchors.members, metrics, env_steps)
 
@@ -140,55 +129,11 @@ class OnPolicyLearner:
         self._episode_length = float(np.mean([len(steps["last"]) for steps in played]) / episodes)
         return played
 
-    def _batch(self, played: list[Steps], lesson: Lesson) -> Batch:
-        """An anchor whose episodes were shorter repeats them, to stack with the others."""
-        longest = max(len(steps["last"]) for steps in played)
-        rows: Any = {
-            name: np.stack([own[name][np.arange(longest) % len(own[name])] for own in played])
-            for name in played[0]
-        }
-        rows["last"][:, -1], rows["continues"][:, -1] = True, False  # a repeat may stop midway
-        seats, (observed, *_, actions) = self._seats, self._architecture.sizes
-        cut = rows["acted"] & ~rows["continues"] & ~rows["terminated"]
-        batch = {
-            name: rows[name][:, :, seats]
-            for name in ("acted", "continues", "preferences", "proposed")
-        }
-        batch |= {
-            "truncated": cut[:, :, seats],
-            "actions": rows["actions"][:, :, seats, :actions],
-            "masks": rows["masks"][:, :, seats, :actions],
-            "guide": rows["guide"][:, :, seats] / lesson.scale,
-            "task": rows["task"][..., None],
-            "objectives": rows["objectives"] / lesson.scale,
-            "team_continues": ~rows["last"][..., None],
-            "team_truncated": (rows["last"] & cut.any(axis=2))[..., None],
-            "team_preference": np.repeat(lesson.preferences[:, None], longest, axis=1),
-        }
-        for name, prefix in (("observations", ""), ("following", "next_")):
-            mean, scale = self._own_view.terms()
-            seen = (rows[name][:, :, seats, :observed] - mean) * scale
-            who = np.broadcast_to(
-                np.eye(len(seats), dtype=np.float32), (*seen.shape[:3], len(seats))
-            )
-            batch[f"{prefix}local"] = np.concatenate([seen, who], axis=-1)
-            mean, scale = self._joint_view.terms()
-            batch[f"{prefix}joint"] = (
-                rows[name].reshape(len(played), longest, 1, -1) - mean
-            ) * scale
-        return {
-            name: torch.as_tensor(
-                np.ascontiguousarray(values, None if values.dtype == bool else np.float32),
-                device=self._device,
-            )
-            for name, values in batch.items()
-        }
-
     def _improve(self, batch: Batch, rng: np.random.Generator) -> dict[str, float]:
         settings, algorithm = self._settings, self.algorithm
         anchors, steps = batch["acted"].shape[:2]
         batch["seen"] = batch["local"][..., : self._architecture.sizes[0]]
-        batch["shares"] = _shares(batch["acted"])
+        batch["shares"] = shares(batch["acted"])
         with torch.no_grad():
             batch |= algorithm.prepare(self.actor.frozen, batch)
             batch["advantage"] = shared_actor.standardised(batch["advantage"], batch["shares"])
@@ -199,7 +144,7 @@ class OnPolicyLearner:
         for _ in range(settings.epochs):
             order = torch.tensor(rng.permutation(steps), device=self._device)
             for chosen in order.tensor_split(min(settings.minibatches, steps)):
-                losses = self.losses(_Minibatch(batch, chosen))
+                losses = self.losses(Minibatch(batch, chosen))
                 descend(
                     stacks,
                     torch.stack([*losses.values()]).sum(),
@@ -212,7 +157,7 @@ class OnPolicyLearner:
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         actor, settings = self.actor.trained, self._settings
-        batch["shares"] = _shares(batch["acted"])
+        batch["shares"] = shares(batch["acted"])
         seen = shared_actor.with_identity(actor, batch["seen"])
         log, entropy = self._log_and_entropy(actor, seen, batch)
         gain = shared_actor.clipped_surrogate(
@@ -226,11 +171,11 @@ class OnPolicyLearner:
     ) -> tuple[Tensor, Tensor]:
         drive = self.algorithm.drive(actor, seen, batch)
         if self._architecture.discrete:
-            return shared_actor.categorical(drive, batch["actions"], batch["masks"])
+            return shared_actor.categorical(drive, batch["actions"], batch["masks"], self._groups)
         return shared_actor.gaussian(drive.tanh(), batch["actions"], self._noise.trained["log_std"])
 
     def _parts(self) -> dict[str, Any]:
-        views = {"own_view": self._own_view, "joint_view": self._joint_view}
+        views = {"own_view": self._views.own, "joint_view": self._views.everyone}
         return {"actor": self.actor, "noise": self._noise, **views, **self.algorithm.critics}
 
     def state(self) -> dict[str, Any]:
@@ -241,22 +186,3 @@ class OnPolicyLearner:
         self._episode_length, self._preferences = state["episode_length"], state["preferences"]
         for name, part in self._parts().items():
             part.restore(state[name])
-
-
-def _shares(acted: Tensor) -> Tensor:
-    """Weights [anchors, steps, agents] that average over each anchor's living agents."""
-    return acted / acted.sum(dim=(1, 2), keepdim=True).clamp(min=1)
-
-
-class _Minibatch(dict[str, Tensor]):
-    """Some steps of a batch. Only the columns that the losses ask for are gathered."""
-
-    def __init__(self, batch: Batch, steps: Tensor) -> None:
-        anchors, length = batch["acted"].shape[:2]
-        self._batch, self._anchors = batch, anchors
-        self._rows = (torch.arange(anchors, device=steps.device)[:, None] * length + steps).ravel()
-
-    def __missing__(self, name: str) -> Tensor:
-        column = self._batch[name]  # whole rows of a matrix are gathered several times faster
-        rows = column.reshape(column.shape[0] * column.shape[1], -1).index_select(0, self._rows)
-        return self.setdefault(name, rows.view(self._anchors, -1, *column.shape[2:]))

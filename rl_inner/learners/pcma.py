@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 
 from maple_evo.rl_inner.learners import shared_actor
+from maple_evo.rl_inner.learners.batches import Batch, course
 from maple_evo.rl_inner.learners.networks import Networks
-from maple_evo.rl_inner.learners.on_policy import Batch, Setting
+from maple_evo.rl_inner.learners.on_policy import Setting
 from maple_evo.rl_inner.pcma import PcmaSettings
 from maple_evo.rl_inner.tile import TANH
 
@@ -60,15 +61,10 @@ class PreferenceActor:
         guide, rates = batch["guide"], (self.settings.gamma, self.settings.gae)
         rewards = torch.cat([batch["task"], batch["objectives"]], dim=-1)
         team, team_target = self.critics["team"].estimate(
-            batch["joint"], batch["next_joint"], rewards,
-            batch["team_continues"], batch["team_truncated"], *rates,
-        )  # fmt: skip
-        continues, truncated = (
-            batch[name].repeat_interleave(guide.shape[-1], -1)
-            for name in ("continues", "truncated")
+            batch["joint"], batch["next_joint"], rewards, course(batch, "team_"), *rates
         )
         own, own_target = self.critics["individual"].estimate(
-            batch["local"], batch["next_local"], guide.flatten(2), continues, truncated, *rates
+            batch["local"], batch["next_local"], guide.flatten(2), course(batch), *rates
         )
         targets = {"team_target": team_target, "own_target": own_target}
         own = own.reshape(guide.shape)

@@ -3,8 +3,9 @@
 from torch import Tensor
 
 from maple_evo.rl_inner.learners import shared_actor
+from maple_evo.rl_inner.learners.batches import Batch, course
 from maple_evo.rl_inner.learners.networks import Networks
-from maple_evo.rl_inner.learners.on_policy import Batch, Setting
+from maple_evo.rl_inner.learners.on_policy import Setting
 from maple_evo.rl_inner.ppo import PpoSettings
 
 
@@ -28,7 +29,7 @@ class Ppo:
         settings = self._settings
         advantage, target = self.critics["critic"].estimate(
             batch[self._view], batch[f"next_{self._view}"], scalar_rewards(batch, settings),
-            batch["continues"], batch["truncated"], settings.gamma, settings.gae,
+            course(batch), settings.gamma, settings.gae,
         )  # fmt: skip
         return {"advantage": advantage, "target": target}
 

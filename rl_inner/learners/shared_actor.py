@@ -1,11 +1,12 @@
 """One actor for all agents of a role, in torch: what the compiled forward pass computes."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from maple_evo.rl_inner.learners.networks import Networks
+from maple_evo.rl_inner.learners.networks import Networks, by_group
 from maple_evo.rl_inner.tile import TANH
 
 
@@ -25,9 +26,13 @@ def drive(parts: Networks, seen: Tensor, preferences: Tensor | None = None) -> T
     return parts.mlp("actor", torch.cat(encoded, dim=-1), TANH, first=1)
 
 
-def categorical(logits: Tensor, actions: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
+def categorical(
+    logits: Tensor, actions: Tensor, masks: Tensor, groups: Sequence[int]
+) -> tuple[Tensor, Tensor]:
     """-> the log-probability of the one-hot `actions`, and the entropy, over legal actions."""
-    logs = logits.masked_fill(masks == 0, -1e9).log_softmax(dim=-1)
+    logs = by_group(
+        lambda own: own.log_softmax(dim=-1), logits.masked_fill(masks == 0, -1e9), groups
+    )
     return (logs * actions).sum(dim=-1), -(logs.exp() * logs).sum(dim=-1)
 
 

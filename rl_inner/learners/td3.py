@@ -1,24 +1,30 @@
 """TD3 (Fujimoto et al. 2018), with critics on the agent's own observation and action."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from maple_evo.archive.policy import Architecture, dense_shapes
-from maple_evo.rl_inner.learners.networks import Networks
+from maple_evo.rl_inner.learners.networks import Networks, by_group
 from maple_evo.rl_inner.learners.off_policy import Batch
 from maple_evo.rl_inner.learners.stack import Stack, descend, initial
 from maple_evo.rl_inner.td3 import Td3Settings
 from maple_evo.rl_inner.tile import RELU, TANH
 
 
-def gumbel_softmax(logits: Tensor, masks: Tensor, normal: Tensor) -> Tensor:
+def gumbel_softmax(logits: Tensor, masks: Tensor, normal: Tensor, groups: Sequence[int]) -> Tensor:
     """A legal one-hot draw from softmax(logits), with the gradient of the relaxed draw.
 
     -log(-log Φ(z)) of a standard normal z is standard Gumbel.
     """
     gumbel = -(-torch.special.log_ndtr(normal)).clamp(min=1e-20).log()
-    soft = (logits + gumbel).masked_fill(masks == 0, -1e9).softmax(dim=-1)
+    return by_group(_straight_through, (logits + gumbel).masked_fill(masks == 0, -1e9), groups)
+
+
+def _straight_through(scores: Tensor) -> Tensor:
+    soft = scores.softmax(dim=-1)
     hard = torch.zeros_like(soft).scatter_(-1, soft.argmax(dim=-1, keepdim=True), 1.0)
     return hard + (soft - soft.detach())
 
@@ -32,11 +38,12 @@ class Td3:
         self,
         settings: Td3Settings,
         actor: Architecture,
+        groups: Sequence[int],
         anchors: int,
         rng: np.random.Generator,
         device: torch.device,
     ) -> None:
-        self._settings, self._discrete = settings, actor.discrete
+        self._settings, self._groups = settings, groups
         critic = dense_shapes("q", (actor.sizes[0] + actor.sizes[-1], *settings.critic_hidden, 1))
         self.actor, *self.critics = (
             Stack(initial(shapes, anchors, rng, 1, {"actor": 0.1}), device, targets=True)
@@ -47,8 +54,8 @@ class Td3:
     def target(self, batch: Batch) -> Tensor:
         """y = r + γⁿ min(Q1', Q2')(o', a'), where a' is π'(o') smoothed by noise."""
         drive = self.actor.targets.mlp("actor", batch.next_observations, TANH)
-        if self._discrete:
-            action = gumbel_softmax(drive, batch.next_masks, batch.noise)
+        if self._groups:
+            action = gumbel_softmax(drive, batch.next_masks, batch.noise, self._groups)
         else:
             noise = self._settings.target_noise * batch.noise.clamp(-2.5, 2.5)
             action = (drive.tanh_() + noise).clamp_(-1, 1)
@@ -67,7 +74,9 @@ class Td3:
         if number % settings.policy_delay == 0:
             drive = self.actor.trained.mlp("actor", batch.observations, TANH)
             action = (
-                gumbel_softmax(drive, batch.masks, batch.noise) if self._discrete else drive.tanh()
+                gumbel_softmax(drive, batch.masks, batch.noise, self._groups)
+                if self._groups
+                else drive.tanh()
             )
             gain = value(self.critics[0].frozen, batch.observations, action).sum()
             penalty = settings.saturation * drive.square().sum()

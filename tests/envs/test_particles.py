@@ -76,6 +76,8 @@ def test_predator_prey():
     ):
         load(world, before)
         start, free = motion(world)[0], before[0, predator_prey.CAUGHT :] == 0
+        if free.all() and (start[4] == start[5]).all():
+            continue  # both prey are in one corner, and mpe2 divides by their distance
         for predator, move in zip(world.agents, moves, strict=False):
             game._set_action([move], predator, oracle.action_space(predator.name))
         for prey, is_free in zip(world.agents[4:], free, strict=True):

@@ -123,7 +123,9 @@ def test_32_ranks_match_one_in_under_6_gb():
 )
 def test_c2_an_exception_on_any_rank_stops_all_with_one_message(failing, stuck):
     process = start(
-        "run", write(small(toy("Faulty", ranks=failing, stuck=stuck), ENDLESS)), ranks=3
+        "run",
+        write(small(toy("Faulty", ranks=failing, stuck=stuck) | {"retries": 0}, ENDLESS)),
+        ranks=3,
     )
     until(generation)
     ranks = family(process)

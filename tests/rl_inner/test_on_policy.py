@@ -50,9 +50,13 @@ def one_step(**columns):
 def test_advantages_by_hand():
     """γ = λ = 0.5. Two steps that terminate, then two that are cut off in a state worth 8."""
     rewards, values, final = np.float32([[1, 2, 3, 4], [2, 4, 1, 2], [0, 0, 0, 8]])[..., None]
-    estimate = advantages(rewards, values, final, np.bool_([[1], [0], [1], [0]]), 0.5, 0.5)
+    continues, spans = np.bool_([[1], [0], [1], [0]]), np.ones((4, 1), np.float32)
+    estimate = advantages(rewards, values, final, continues, spans, 0.5, 0.5)
     # δ = 1 + 2 - 2, 2 - 4, 3 + 1 - 1, 4 + 4 - 2, and A = δ + A' / 4.
     assert estimate.ravel().tolist() == [1 - 2 / 4, -2, 3 + 6 / 4, 6]
+    # If the first move lasts until the last row, δ = 1 + 2 + 3 + 2 / 2 - 2.
+    spans[0] = 3
+    assert advantages(rewards, values, final, continues, spans, 0.5, 0.5)[0] == 5 + 6 / 4
 
 
 @pytest.mark.parametrize(("truncate", "value"), [(False, 1), (True, 10)])
@@ -90,7 +94,7 @@ def test_densities_and_entropies_match_torchs_distributions():
         shared_actor.gaussian(x, y, z), (normal.log_prob(y), normal.entropy())
     )
     legal = distributions.Categorical(logits=x[:, :2])
-    ours = shared_actor.categorical(x, T([0.0, 1, 0]), T([True, True, False]))
+    ours = shared_actor.categorical(x, T([0.0, 1, 0]), T([True, True, False]), [3])
     torch.testing.assert_close(ours, (legal.log_prob(T(1)), legal.entropy()))
     alpha, point = 1 + x.exp(), y.softmax(dim=-1)
     expected = distributions.Dirichlet(alpha).log_prob(point)

@@ -128,7 +128,7 @@ def test_a_stack_trains_like_separate_torch_modules():
 def test_gumbel_softmax_draws_legal_actions_from_the_softmax_and_passes_a_gradient():
     logits = torch.tensor([1.0, 0, 9, -1], requires_grad=True)
     normal = torch.randn(40_000, 4, generator=torch.Generator().manual_seed(0))
-    draws = gumbel_softmax(logits, torch.tensor([1, 1, 0, 1]), normal)
+    draws = gumbel_softmax(logits, torch.tensor([1, 1, 0, 1]), normal, [4])
     assert draws.unique().tolist() == [0, 1]
     np.testing.assert_allclose(draws.detach().mean(dim=0), [0.665, 0.245, 0, 0.090], atol=0.01)
     draws[:, 0].sum().backward()

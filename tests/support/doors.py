@@ -29,5 +29,5 @@ def step(state, stream, actions, guide):
 
 
 def task():
-    spec = team_spec("doors", 1, 1, DiscreteActions(size=3), ["pay"], horizon=6, has_task=True)
+    spec = team_spec("doors", 1, 1, DiscreteActions(groups=(3,)), ["pay"], horizon=6, has_task=True)
     return Task(spec, 1, reset, observe, step)

@@ -25,7 +25,7 @@ SMALL = {
     "hidden": [8], "critic_hidden": [8], "updates": 3, "batch": 16, "replay": 1500, "steps": 60,
     "rounds": 2, "epochs": 1, "minibatches": 2, "planner_hidden": [5], "encoder": 3, "anchors": 5,
     "teams": 3, "block": 2, "variants": 2, "mixes": 2, "children": 4, "survivors": 6, "episodes": 3,
-    "exploration": 3, "refresh": {"every": 2, "confidence": 0.5}, "generations_per_weight": 2,
+    "exploration": 3, "exploration_steps": 0, "refresh": {"every": 2, "confidence": 0.5}, "generations_per_weight": 2,
 }  # fmt: skip
 
 
@@ -46,6 +46,10 @@ def small(env="assurance", generations=3, output="out", method=(), learner=(), *
 
 def toy(name, **args):
     return {"name": f"toys:{name}", "args": args}
+
+
+def game(name, **args):
+    return {"name": f"games:{name}", "args": args}
 
 
 def write(config, name="config.yaml"):
@@ -163,9 +167,10 @@ def numpy_actions(weights, sizes, observations):
 
 def play_with_act(env, team, seed):
     """One episode through PettingZoo's own API. -> rewards summed over agents and steps"""
-    observations, _ = env.reset(seed=seed)
+    observations, infos = env.reset(seed=seed)
     total = 0.0
     while env.agents:
-        observations, rewards, *_ = env.step(team.act({a: observations[a] for a in env.agents}))
+        actions = team.act({a: observations[a] for a in env.agents}, infos)
+        observations, rewards, _, _, infos = env.step(actions)
         total += np.sum(list(rewards.values()), axis=0, dtype=float)
     return total

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box
 from pettingzoo import ParallelEnv
 
 
@@ -143,11 +143,6 @@ class Faulty(Constant):
                 raise RuntimeError("the gearbox seized")
             time.sleep(600 * (rank == self.stuck))
         return action[0] * np.array([1, -1])
-
-
-class Buttons(Constant):
-    def action_space(self, agent):
-        return Discrete(3)
 
 
 def not_a_number():

@@ -1,0 +1,133 @@
+"""Tries a config without writing anything: its environment, and what its run will cost."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from maple_evo.archive.records import Scores
+from maple_evo.config.loading import Source, load_config
+from maple_evo.config.schema import Config
+from maple_evo.engine import check_memory
+from maple_evo.envs.contract import BatchedEnv
+from maple_evo.envs.settings import STEP_LIMIT
+from maple_evo.envs.spec import EnvSpec
+from maple_evo.pool.pool import Pool
+from maple_evo.pool.worker import OneRank
+from maple_evo.rl_inner.forward import Exploration
+from maple_evo.rl_inner.rollout import Match, blank_team, compile_for, play
+from maple_evo.seeds import Seeds
+
+PLAY_SECONDS, MOST_EPISODES = 2.0, 1024
+TRIAL_SECONDS = 5.0  # whole generations are timed only if their steps take less than this
+
+
+def check_config(source: Source, overrides: Sequence[str]) -> dict[str, Any]:
+    config, folder = load_config(source, overrides)
+    ranks = OneRank()
+    with closing(ranks.local), threadpool_limits(1):
+        ranks.local.start(config.env, folder)
+        env, spec = ranks.local.env, ranks.local.env.spec
+        config = config.resolved(spec)
+        check_memory(memory := config.method.memory(spec))
+        compile_for(env)
+        scores, rate, repeatable = _play_at_random(env, Seeds(config.seed))
+        incidents, fault = ranks.local.incidents()
+        cost = _cost(config, ranks, float(scores.steps.mean()), rate)
+    returns = scores.signed(spec.signs).returns
+    return {
+        "env": config.env.name,
+        "turn_based": spec.turn_based,
+        "roles": list(_roles(spec)),
+        "objectives": [
+            {**own.model_dump(), "mean": row.mean(), "lowest": row.min(), "highest": row.max()}
+            for own, row in zip(spec.objectives, returns.T, strict=True)
+        ],
+        "episodes": scores.episodes,
+        "episode_steps": float(scores.steps.mean()),
+        "repeatable": repeatable,
+        "steps_per_second": rate,
+        **cost,
+        "memory_bytes": memory,
+        "warnings": list(_warnings(spec, scores, repeatable, incidents, fault)),
+    }
+
+
+def _play_at_random(env: BatchedEnv, seeds: Seeds) -> tuple[Scores, float, bool]:
+    """-> the scores, steps a second, and whether the first episodes come out the same again."""
+    team, policies = blank_team(env.spec)
+    batches = seeds.episodes("training", MOST_EPISODES).reshape(-1, 32 if env.spec.native else 1)
+
+    def episodes(batch: Any, record: bool = False) -> Any:
+        return play(env, [Match(team, batch, Exploration(1.0))], policies, record)
+
+    first, began, parts = episodes(batches[0], record=True), time.monotonic(), []
+    for batch in batches[1:]:
+        parts += episodes(batch).scores
+        if time.monotonic() - began > PLAY_SECONDS:
+            break
+    rate = sum(int(part.steps.sum()) for part in parts) / (time.monotonic() - began)
+    pairs = zip(first.tapes[0], episodes(batches[0], record=True).tapes[0], strict=True)
+    return Scores.pooled(first.scores + parts), rate, all(np.array_equal(*pair) for pair in pairs)
+
+
+def _cost(config: Config, ranks: OneRank, length: float, rate: float) -> dict[str, Any]:
+    spec = ranks.local.env.spec
+    steps = config.method.steps_per_generation(spec, length)
+    seconds = steps / rate
+    if measured := seconds < TRIAL_SECONDS:
+        method = config.method.build(spec, Seeds(config.seed))
+        pool = Pool(ranks, method.plans)
+        pool.build(config.device, [None] * len(method.plans))
+        for generation in (1, 2):  # the first has no survivors yet, and loads the kernels
+            began, pool.steps = time.monotonic(), 0
+            method.generation(pool, Seeds(config.seed, generation))
+            seconds, steps = time.monotonic() - began, pool.steps
+    each = {"steps": steps, "generations": 1, "minutes": seconds / 60}
+    generations = min(math.ceil(n / each[unit]) for unit, n in config.budget.limits().items())
+    return {
+        "steps_per_generation": steps,
+        "seconds_per_generation": seconds,
+        "generation_measured": measured,
+        "generations": generations,
+        "seconds": generations * seconds,
+    }
+
+
+def _roles(spec: EnvSpec) -> Iterator[dict[str, Any]]:
+    for index, role in enumerate(spec.roles):
+        own = role.actions
+        sizes = own.groups if own.kind == "discrete" else [own.size]
+        yield {
+            "name": role.name,
+            "seats": spec.seat_roles.count(index),
+            "observations": role.observation_size,
+            "actions": f"{' x '.join(map(str, sizes))} {own.kind.replace('box', 'continuous')}",
+            "mask": role.mask,
+        }
+
+
+def _warnings(
+    spec: EnvSpec, scores: Scores, repeatable: bool, incidents: dict[str, int], fault: str
+) -> Iterator[str]:
+    if not repeatable:
+        yield "one seed gave two different episodes, so runs will not repeat; seed it in `reset`"
+    if incidents.get("retries"):
+        yield f"{incidents['retries']} failed episodes were replaced. The last: {fault}"
+    if incidents.get("cut_off"):
+        yield f"episodes were cut off after {STEP_LIMIT:,} steps; set env.max_steps"
+    if len(spec.objectives) == 1:
+        yield "there is one objective, so the front will be one team; add some with env.objectives"
+    for name, values in zip(spec.objective_names, scores.returns.T, strict=True):
+        if not np.ptp(values):
+            yield f"{name} never varied in random play, so learners may find no signal for it"
+    own = scores.agent_returns
+    if len(spec.seats) > 1 and spec.aggregate == "sum" and own.any() and (own == own[:, :1]).all():
+        yield (
+            f"all agents got the same rewards, which `sum` counts {len(spec.seats)} times; "
+            "if that is one team reward, set env.aggregate: mean"
+        )

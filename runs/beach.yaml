@@ -1,0 +1,9 @@
+# MOMAland's beach problem. See docs/momaland.md.
+env:
+  name: momaland:mobeach_v0
+  aggregate: mean
+  objectives: [{name: capacity}, {name: mixture}]
+  reference_point: [0, 0]
+method: maple
+budget: {generations: 50}
+output: runs/out/beach

@@ -1,0 +1,8 @@
+# MOMAland's escort. See docs/momaland.md.
+env:
+  name: momaland:escort_v0
+  objectives: [{name: close_to_target}, {name: far_from_others}]
+  reference_point: [-50, -50]
+method: maple
+budget: {steps: 3e6}
+output: runs/out/momaland-escort
