@@ -24,3 +24,4 @@ test: install
 
 benchmark: install
 	$(BIN)/python benchmarks/evaluation.py
+	$(BIN)/python benchmarks/adapter.py

@@ -10,7 +10,6 @@ os.environ.pop("OPENBLAS_CORETYPE", None)
 os.environ.pop("OPENBLAS_L2_SIZE", None)
 
 import argparse
-import time
 from collections.abc import Callable
 from itertools import pairwise
 
@@ -18,6 +17,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
+from timing import best_seconds
 
 from maple_evo.archive.policy import Architecture, Policy
 from maple_evo.archive.records import Member, Team
@@ -70,16 +70,6 @@ def baddbmm(policies: list[Policy], episodes: int) -> Callable[[], NDArray[np.fl
         return total.reshape(teams, episodes, -1).mean(axis=1)
 
     return evaluate
-
-
-def best_seconds(work: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    best = dict.fromkeys(work, np.inf)
-    for _ in range(rounds):
-        for name, call in work.items():
-            start = time.perf_counter()
-            call()
-            best[name] = min(best[name], time.perf_counter() - start)
-    return best
 
 
 def main() -> None:

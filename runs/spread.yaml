@@ -1,5 +1,5 @@
 # PCMA on Cooperative Spread. See docs/spread.md.
 env: spread
 method: pcma
-budget: {steps: 6e6}
+budget: {steps: 9e6}
 output: runs/out/spread

@@ -1,5 +1,6 @@
 """MAPLE (Dixit and Tumer 2026, section 3)."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -26,6 +27,7 @@ class Maple:
     def __init__(self, settings: MapleSettings, spec: EnvSpec, seeds: Seeds) -> None:
         self.settings, self.spec = settings, spec
         weights = preferences.spread(len(spec.objectives), settings.anchors)
+        weights += settings.margin * (1 / len(spec.objectives) - weights)
         self.anchors = AnchorSet(spec, weights, settings.learners, settings.block, seeds)
         self.variants = Variants(settings.cem, settings.variants)
         self.survivors = Survivors(settings.survivors, spec.has_task)
@@ -68,7 +70,9 @@ class Maple:
             self.anchors.start(pool)
         elif not self.replays:
             return []
-        count, rng = self.settings.exploration, seeds.rng("explorers")
+        lengths = [own.steps.mean() for own in self.survivors.scores.values()]
+        count = self.settings.explorers(float(np.mean(lengths or math.inf)))
+        rng = seeds.rng("explorers")
         intact = [team.members for team in self.anchors.teams]
         lineups = [intact[k] for k in np.resize(rng.permutation(len(intact)), (count + 1) // 2)]
         lineups += assembly.mixed(intact, count // 2, rng)

@@ -23,7 +23,9 @@ SIZES = {
     "survivors": (32, 12),
     "episodes": (32, 2),
     "exploration": (128, 16),
+    "exploration_steps": (0, 2000),
     "reuse": (False, True),
+    "margin": (0.0, 0.15),
 }
 
 
@@ -42,6 +44,8 @@ class MapleSettings(MethodSettings):
     """A name, a mapping with `name` and its settings, or a list that takes the anchors in turn."""
     anchors: Count = by_environment()
     """Preferences, each with one learning policy per role."""
+    margin: Share = by_environment()
+    """The share of each preference that is even, so that no anchor ignores an objective."""
     block: Count = 4
     """Anchors trained as one stack, on one rank."""
     variants: Whole = by_environment()
@@ -56,6 +60,8 @@ class MapleSettings(MethodSettings):
     """Episodes per candidate team."""
     exploration: Count = by_environment()
     """Noisy episodes per generation for the learners."""
+    exploration_steps: Whole = by_environment()
+    """Where episodes are short, more are played, to reach about this many steps."""
     reuse: bool = by_environment()
     """Off-policy anchors also learn from the candidates' episodes."""
     noise: Share = 0.3
@@ -92,10 +98,16 @@ class MapleSettings(MethodSettings):
         recorded = self.exploration + self.reuse * (teams + survivors) * self.episodes
         return total + 4 * recorded * (spec.horizon or 100) * len(spec.seats) * step
 
+    def explorers(self, length: float) -> int:
+        """Noisy episodes per generation. Each costs a reset, so there are at most 16 times more."""
+        wanted = min(round(self.exploration_steps / length), 16 * self.exploration)
+        return max(self.exploration, wanted)
+
     def steps_per_generation(self, spec: EnvSpec, length: float) -> float:
         teams = self.anchors * (1 + self.variants * len(spec.roles)) + self.mixes + self.children
         episodes = (teams + 2.5 * self.survivors) * self.episodes
-        episodes += self.exploration * any(own.off_policy for own in self.learners)
+        if any(own.off_policy for own in self.learners):
+            episodes += self.explorers(length)
         own = sum(own.own_steps(length) for own in self.learners) / len(self.learners)
         return episodes * length + own * self.anchors * len(spec.roles)
 
