@@ -14,8 +14,14 @@ Weight = Annotated[Number, Field(ge=0)]
 
 # Defaults that differ by task. docs/pcma.md says which are the paper's.
 TUNED: dict[str, dict[str, Any]] = {
-    "spread": {"diversity_weight": 0.1, "guide_weight": 0.1, "gamma": 0.85, "gae": 0.4, "embedding": 32,
- "episodes": 128},
+    "spread": {
+        "diversity_weight": 0.1,
+        "guide_weight": 0.1,
+        "gamma": 0.85,
+        "gae": 0.4,
+        "embedding": 32,
+        "episodes": 128,
+    },
     "predator_prey": {"guide_weight": 5.0, "steps": 4096, "rounds": 3},
     "catch": {"guide_weight": 0.1},
     "escort": {"guide_weight": 0.1, "gamma": 0.98},

@@ -25,7 +25,8 @@ SMALL = {
     "hidden": [8], "critic_hidden": [8], "updates": 3, "batch": 16, "replay": 1500, "steps": 60,
     "rounds": 2, "epochs": 1, "minibatches": 2, "planner_hidden": [5], "encoder": 3, "anchors": 5,
     "teams": 3, "block": 2, "variants": 2, "mixes": 2, "children": 4, "survivors": 6, "episodes": 3,
-    "exploration": 3, "exploration_steps": 0, "refresh": {"every": 2, "confidence": 0.5}, "generations_per_weight": 2,
+    "exploration": 3, "exploration_steps": 0, "refresh": {"every": 2, "confidence": 0.5},
+    "generations_per_weight": 2,
 }  # fmt: skip
 
 
