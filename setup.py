@@ -10,5 +10,9 @@ nested = [f"{folder}.{package}" for folder in INNER for package in find_packages
 setup(
     packages=["maple_evo", *(f"maple_evo.{name}" for name in engine + INNER + nested)],
     package_dir={"maple_evo": "maple_evo", **{f"maple_evo.{name}": name for name in INNER}},
-    package_data={"maple_evo": ["py.typed"]},
+    package_data={
+        "maple_evo": ["py.typed"],
+        "maple_evo.report": ["*.html", "*.css", "*.js"],
+        "maple_evo.export": ["*.md"],
+    },
 )

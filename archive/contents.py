@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +11,45 @@ from maple_evo.archive.policy import Policy
 from maple_evo.archive.records import Member, Origin, Scores, Team
 
 
+class Means(NamedTuple):
+    """A team's episodes in brief."""
+
+    returns: NDArray[np.float64]  # [objectives]
+    stderr: NDArray[np.float64]
+    episodes: int
+    steps: int  # of all episodes together
+    task: float
+    task_stderr: float
+    success: float
+    agent_returns: NDArray[np.float64]  # [seats, objectives]
+    agent_preferences: NDArray[np.float64]
+
+
 @dataclass(frozen=True)
 class Entry:
     team: Team
-    scores: Scores
+    means: Means
+    episodes: Scores | None  # None in an archive that was read in brief
+
+    @classmethod
+    def of(cls, team: Team, scores: Scores) -> "Entry":
+        means = Means(
+            scores.mean,
+            scores.stderr,
+            scores.episodes,
+            int(scores.steps.sum()),
+            float(scores.task.mean()),
+            float(scores.task.std(ddof=1) / scores.episodes**0.5),
+            float(scores.success.mean()),
+            scores.agent_returns.mean(axis=0, dtype=float),
+            scores.agent_preferences.mean(axis=0, dtype=float),
+        )
+        return cls(team, means, scores)
+
+    @property
+    def scores(self) -> Scores:
+        assert self.episodes is not None, "the archive was read in brief"
+        return self.episodes
 
 
 @dataclass(frozen=True)
@@ -34,8 +69,8 @@ class Contents:
     front: list[Entry]
     best: Entry | None  # by task return, where there is one; it need not be on the front
     saved: dict[str, Entry]  # composed by the user, by name
-    policies: Mapping[str, Policy]  # at least those of `members()`, unless read without weights
-    origins: Mapping[str, Origin]
+    policies: Mapping[str, Policy]  # at least those of `members()`, unless read in brief
+    origins: Mapping[str, Origin]  # theirs, and their ancestors'
 
     def entries(self) -> list[Entry]:
         return [*self.front, *filter(None, [self.best]), *self.saved.values()]

@@ -1,15 +1,17 @@
 """`archive.h5`, field by field, as docs/archive.md describes it."""
 
 import json
+import math
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any
 
 import h5py
 import numpy as np
 
-from maple_evo.archive.contents import Contents, Entry
+from maple_evo.archive.contents import Contents, Entry, Means
 from maple_evo.archive.policy import Architecture, Policy
-from maple_evo.archive.records import Member, Origin, Scores, Team
+from maple_evo.archive.records import Member, Origin, Scores, Team, lineage
 
 FORMAT = "maple-evo archive"
 FORMAT_VERSION = 1
@@ -55,57 +57,59 @@ def write(file: h5py.File, contents: Contents) -> None:
     )
 
     ids = list(dict.fromkeys(member.policy for member in members))
-    policies, origins = [contents.policies[i] for i in ids], [contents.origins[i] for i in ids]
-    file.create_group("policies").update(
-        id=_text(ids),
+    policies = [contents.policies[name] for name in ids]
+    _write_origins(file.create_group("policies"), {name: contents.origins[name] for name in ids})
+    file["policies"].update(
         architecture=_text([policy.architecture.model_dump_json() for policy in policies]),
         size=[len(policy.weights) for policy in policies],
         weights=np.concatenate([policy.weights for policy in policies]),
-        kind=_text([origin.kind for origin in origins]),
-        anchor=[origin.anchor for origin in origins],
-        generation=[origin.generation for origin in origins],
-        parent=_text([origin.parent for origin in origins]),
     )
+    held, line = set(ids), lineage(ids, contents.origins)
+    _write_origins(file.create_group("ancestors"), {k: line[k] for k in line if k not in held})
+
+
+def _write_origins(group: h5py.Group, origins: dict[str, Origin]) -> None:
+    group["id"] = _text(list(origins))
+    for field in fields(Origin):
+        values = [getattr(origin, field.name) for origin in origins.values()]
+        group[field.name] = np.array(values, np.int64) if field.type is int else _text(values)
 
 
 def _write_teams(group: h5py.Group, entries: Sequence[Entry]) -> None:
-    group.update(
-        team_id=_text([entry.team.id for entry in entries]),
-        members=_text([[member.id for member in entry.team.members] for entry in entries]),
-        returns=[entry.scores.mean for entry in entries],
-        stderr=[entry.scores.stderr for entry in entries],
-        episodes=[entry.scores.episodes for entry in entries],
-    )
-    for name in ("task", "success", "agent_returns", "agent_preferences"):
-        group[name] = [getattr(entry.scores, name).mean(axis=0, dtype=float) for entry in entries]
+    group["team_id"] = _text([entry.team.id for entry in entries])
+    group["members"] = _text([[member.id for member in entry.team.members] for entry in entries])
+    group.update({name: [getattr(e.means, name) for e in entries] for name in Means._fields})
     pooled = Scores.pooled([entry.scores for entry in entries])
     group.create_group("per_episode").update(pooled.columns())
 
 
-def read(file: h5py.File, weights: bool) -> Contents:
+def read(file: h5py.File, brief: bool) -> Contents:
+    """In brief is without weights and single episodes, which are nearly all of the file."""
     members = _read_members(file["members"])
-    saved = {}
-    if "saved" in file:
-        entries = _read_teams(file["saved"], members)
-        saved = dict(zip(_strings(file["saved/name"]), entries, strict=True))
-    group = file["policies"]
-    origins = map(
-        Origin,
-        _strings(group["kind"]),
-        group["anchor"][()].tolist(),
-        group["generation"][()].tolist(),
-        _strings(group["parent"]),
-    )
+    teams = {
+        name: _read_teams(file[name], members, brief)
+        for name in ("front", "best", "saved")
+        if name in file
+    }
+    names = _strings(file["saved/name"]) if "saved" in teams else []
     return Contents(
         **{name: np.asarray(file.attrs[name]).tolist() for name in _ATTRIBUTES},
         **{name: json.loads(file[name][()]) for name in _DOCUMENTS},
         history={name: column[()] for name, column in file["history"].items()},
-        front=_read_teams(file["front"], members),
-        best=_read_teams(file["best"], members)[0] if "best" in file else None,
-        saved=saved,
-        policies=_read_policies(group) if weights else {},
-        origins=dict(zip(_strings(group["id"]), origins, strict=True)),
+        front=teams["front"],
+        best=teams["best"][0] if "best" in teams else None,
+        saved=dict(zip(names, teams.get("saved", ()), strict=True)),
+        policies={} if brief else _read_policies(file["policies"]),
+        origins=_read_origins(file["ancestors"]) | _read_origins(file["policies"]),
     )
+
+
+def _read_origins(group: h5py.Group) -> dict[str, Origin]:
+    columns = [
+        group[field.name][()].tolist() if field.type is int else _strings(group[field.name])
+        for field in fields(Origin)
+    ]
+    return dict(zip(_strings(group["id"]), map(Origin, *columns), strict=True))
 
 
 def _read_members(group: h5py.Group) -> dict[str, Member]:
@@ -114,21 +118,21 @@ def _read_members(group: h5py.Group) -> dict[str, Member]:
         _strings(group["policy"]),
         group["role"][()].tolist(),
         group["agent"][()].tolist(),
-        [tuple(row[~np.isnan(row)].tolist()) for row in group["preference"][()]],
+        [() if math.isnan(row[0]) else tuple(row) for row in group["preference"][()].tolist()],
     )
     return {member.id: member for member in members}
 
 
-def _read_teams(group: h5py.Group, members: dict[str, Member]) -> list[Entry]:
-    cuts = np.cumsum(group["episodes"][()])[:-1]
-    columns = {name: np.split(values[()], cuts) for name, values in group["per_episode"].items()}
-    return [
-        Entry(
-            Team(tuple(members[member] for member in lineup)),
-            Scores(**{name: parts[row] for name, parts in columns.items()}),
-        )
-        for row, lineup in enumerate(_strings(group["members"]))
-    ]
+def _read_teams(group: h5py.Group, members: dict[str, Member], brief: bool) -> list[Entry]:
+    teams = [Team(tuple(members[name] for name in row)) for row in _strings(group["members"])]
+    columns = [group[name][()] for name in Means._fields]
+    means = map(Means, *(own.tolist() if own.ndim == 1 else own for own in columns))
+    episodes: Any = [None] * len(teams)
+    if not brief:
+        cuts = np.cumsum(group["episodes"][()])[:-1]
+        parts = [np.split(group["per_episode"][field.name][()], cuts) for field in fields(Scores)]
+        episodes = map(Scores, *parts)
+    return [Entry(*row) for row in zip(teams, means, episodes, strict=True)]
 
 
 def _read_policies(group: h5py.Group) -> dict[str, Policy]:

@@ -114,3 +114,17 @@ class Policy:
         for name, shape in self.architecture.parts.items():
             parts[name], rest = rest[: math.prod(shape)].reshape(shape), rest[math.prod(shape) :]
         return parts
+
+    def reordered(self, order: Sequence[int]) -> "Policy":
+        """The same behaviour where objective i is this policy's objective `order[i]`."""
+        planner, parts = self.architecture.planner, self.parts()
+        if not planner:
+            return self
+        parts["preference.0.weight"] = parts["preference.0.weight"][list(order)]
+        if planner.mode != "random":
+            seen, given = np.split(parts["planner.0.weight"], [-planner.objectives])
+            parts["planner.0.weight"] = np.vstack([seen, given[list(order)]])
+            for kind in ("weight", "bias"):
+                last = f"planner.{len(planner.hidden)}.{kind}"
+                parts[last] = parts[last][:, list(order)]
+        return Policy(self.architecture, np.concatenate([p.ravel() for p in parts.values()]))

@@ -1,7 +1,7 @@
 """Members, teams and scores. All are immutable, and ids follow from content."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -14,10 +14,24 @@ from maple_evo.archive.policy import identify
 
 @dataclass(frozen=True)
 class Origin:
+    """An anchor's unbroken training counts as one step of its lineage, so lineages stay short."""
+
     kind: Literal["anchor", "variant"]
     anchor: int
     generation: int
-    parent: str = ""  # the policy that this one was trained or sampled from
+    parent: str = ""  # what a variant was sampled from, or whose weights an anchor last took
+    since: int = 0  # the generation in which that happened
+    run: str = ""  # the name of the run that made it, if that is another
+
+
+def lineage(policies: Iterable[str], origins: Mapping[str, Origin]) -> dict[str, Origin]:
+    """The origins of these policies, each followed by those of its ancestors."""
+    found: dict[str, Origin] = {}
+    for policy in policies:
+        while policy in origins and policy not in found:
+            found[policy] = origins[policy]
+            policy = origins[policy].parent
+    return found
 
 
 @dataclass(frozen=True)

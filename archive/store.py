@@ -34,7 +34,7 @@ def locate(run: Path) -> Path:
     return path.resolve()
 
 
-def read(path: Path, weights: bool = True) -> Contents:
+def read(path: Path, brief: bool = False) -> Contents:
     with path.open("rb") as stream:
         start = stream.read(len(_SIGNATURE))
         try:
@@ -46,7 +46,7 @@ def read(path: Path, weights: bool = True) -> Contents:
         with file:
             try:
                 _check_format(path, file)
-                return layout.read(file, weights)
+                return layout.read(file, brief)
             except ArchiveError:
                 raise
             except (OSError, RuntimeError, LookupError, TypeError, ValueError) as error:
@@ -72,7 +72,7 @@ def publish(path: Path, contents: Contents) -> None:
     with _locked(path):
         if path.exists():
             before = read(path)
-            contents = _with_saved(contents, before.saved, before)
+            contents = with_saved(contents, before.saved, before)
         _write(path, contents)
 
 
@@ -81,7 +81,7 @@ def save_team(path: Path, name: str, entry: Entry, source: Contents) -> None:
     with _locked(path):
         current = read(path)
         check_name(current, name, entry.team.id, entry.scores.seeds.tolist())
-        _write(path, _with_saved(current, {**current.saved, name: entry}, source))
+        _write(path, with_saved(current, {**current.saved, name: entry}, source))
 
 
 def check_name(contents: Contents, name: str, team: str, seeds: list[int]) -> None:
@@ -93,7 +93,7 @@ def check_name(contents: Contents, name: str, team: str, seeds: list[int]) -> No
         raise ArchiveError(f"team {taken.team.id} is already saved as {name!r}; use another name")
 
 
-def _with_saved(contents: Contents, saved: dict[str, Entry], source: Contents) -> Contents:
+def with_saved(contents: Contents, saved: dict[str, Entry], source: Contents) -> Contents:
     return replace(
         contents,
         saved=saved,

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,15 @@ Flags = NDArray[np.bool_]
 Result = tuple[np.float32, bool, bool]  # task reward, success, terminated
 
 
+class Body(NamedTuple):
+    """A disc in a replay."""
+
+    kind: str  # its name in the legend
+    place: Any  # (x, y) or (x, y, z)
+    radius: float  # 0 while it is out of the game
+    trail: bool = False
+
+
 @dataclass(frozen=True)
 class Task:
     """Three `register_jitable` functions that write into the caller's buffers.
@@ -29,6 +38,8 @@ class Task:
     `step` adds each agent's own rewards to a `guide` of zeros, and the team's objectives are their
     sums. Masks start out all true. A world that has not terminated after `spec.horizon` steps is
     truncated.
+
+    draw(state) is plain Python, for `replay`. It gives the same bodies each time, the agents first.
     """
 
     spec: EnvSpec
@@ -36,6 +47,7 @@ class Task:
     reset: Callable[[Floats, stream.Stream], None]
     observe: Callable[[Floats, Floats, Flags], None]
     step: Callable[[Floats, stream.Stream, Floats, Floats], Result]
+    draw: Callable[[Floats], list[Body]] | None = None
 
 
 def try_uncompiled(task: Task) -> None:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from maple_evo.archive.contents import Contents
+from maple_evo.archive.errors import ArchiveError
+from maple_evo.archive.policy import Policy
 from maple_evo.archive.records import Team
 from maple_evo.envs.coding import Coder, MisfitError
 from maple_evo.envs.contract import Step
@@ -21,7 +23,7 @@ class TeamActor:
         self._seats = {name: seat for seat, name in enumerate(spec.seats)}
         coders = [Coder(role) for role in contents.spec["roles"]]
         self._coders = [coders[role] for role in spec.seat_roles]
-        check_seats(team, contents)
+        check_seats(team, spec, contents.policies)
         self._bank = pack(team.members, contents.policies)
         self._choices = Choices.blank(spec, np.zeros(1, np.int64), Exploration())
 
@@ -49,23 +51,13 @@ class TeamActor:
         return {a: self._coders[seat].actions(unit[seat, None])[0] for a, seat in seats.items()}
 
 
-def check_seats(team: Team, contents: Contents) -> None:
-    """The kernels check no bounds, so a policy must fit its seat before it reaches them."""
-    spec = EnvSpec(**contents.spec)
-    if len(team.members) != len(spec.seats):
-        raise InputError(
-            f"{len(team.members)} members were given for {len(spec.seats)} seats: "
-            + ", ".join(spec.seats)
-        )
-    for seat, member in enumerate(team.members):
-        role, own = spec.role_of(seat), contents.policies[member.policy].architecture
-        sizes, d = own.sizes, len(spec.objectives)
-        fits = (sizes[0], sizes[-1]) == (role.observation_size, role.actions.size)
+def check_seats(team: Team, spec: EnvSpec, policies: Mapping[str, Policy]) -> None:
+    """The kernels check no bounds, so a damaged archive must not reach them."""
+    d = len(spec.objectives)
+    fits = len(team.members) == len(spec.seats)
+    for role, member in zip(spec.seat_roles, team.members, strict=False):
+        own, seat = policies[member.policy].architecture, spec.roles[role]
+        fits &= (own.sizes[0], own.sizes[-1]) == (seat.observation_size, seat.actions.size)
         fits &= not own.planner or own.planner.objectives == len(member.preference) == d
-        if member.role != spec.seat_roles[seat] or not fits:
-            raise InputError(
-                f"member {member.id} does not fit seat {spec.seats[seat]}: it plays "
-                f"{spec.roles[member.role].name}, with {sizes[0]} observations and {sizes[-1]} "
-                f"actions, and the seat is {role.name}, with {role.observation_size} and "
-                f"{role.actions.size}"
-            )
+    if not fits:
+        raise ArchiveError(f"the archive is damaged: team {team.id} does not fit its seats")

@@ -16,11 +16,13 @@ from maple_evo.engine import check_memory
 from maple_evo.envs.contract import BatchedEnv
 from maple_evo.envs.settings import STEP_LIMIT
 from maple_evo.envs.spec import EnvSpec
+from maple_evo.library import Library
 from maple_evo.pool.pool import Pool
 from maple_evo.pool.worker import OneRank
 from maple_evo.rl_inner.forward import Exploration
 from maple_evo.rl_inner.rollout import Match, blank_team, compile_for, play
 from maple_evo.seeds import Seeds
+from maple_evo.warm_start import read_heritage
 
 PLAY_SECONDS, MOST_EPISODES = 2.0, 1024
 TRIAL_SECONDS = 5.0  # whole generations are timed only if their steps take less than this
@@ -34,6 +36,8 @@ def check_config(source: Source, overrides: Sequence[str]) -> dict[str, Any]:
         env, spec = ranks.local.env, ranks.local.env.spec
         config = config.resolved(spec)
         check_memory(memory := config.method.memory(spec))
+        if config.warm_start:
+            read_heritage(config.warm_start, spec, Library())
         compile_for(env)
         scores, rate, repeatable = _play_at_random(env, Seeds(config.seed))
         incidents, fault = ranks.local.incidents()

@@ -5,6 +5,7 @@ import platform
 import sys
 import threading
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +13,20 @@ import psutil
 
 from maple_evo import trust
 from maple_evo.archive.contents import Contents
+from maple_evo.board import Board
 from maple_evo.config.changes import check_unchanged
 from maple_evo.config.schema import Config
 from maple_evo.envs.registry import is_user_code
 from maple_evo.errors import InputError, StoppedError
 from maple_evo.ledger import Ledger
+from maple_evo.methods.method import Heritage
 from maple_evo.pool.pool import Pool
 from maple_evo.pool.worker import Job, Ranks
 from maple_evo.progress import Progress
 from maple_evo.rl_inner.rollout import compile_for
 from maple_evo.run_folder import RunFolder
 from maple_evo.seeds import Seeds
+from maple_evo.warm_start import read_heritage
 
 PACKAGES = ("maple-evo", "numpy", "numba", "torch", "pymoo", "deap", "h5py", "pettingzoo")
 MIN_CHECKPOINT_SECONDS = 10.0
@@ -42,6 +46,7 @@ class Engine:
         check_memory(config.method.memory(spec))
 
         self._folder = RunFolder(Path(config.output).expanduser().absolute())
+        self._board = Board(self._folder.path / "tensorboard", config.tensorboard)
         self._progress = Progress(config.budget.limits(), quiet)
         self._method = config.method.build(spec, Seeds(config.seed))
         self._pool = Pool(ranks, self._method.plans)
@@ -49,17 +54,21 @@ class Engine:
 
     def run(self, stop: threading.Event) -> Path:
         """-> the archive's path"""
-        with self._folder.claimed():
+        with self._folder.claimed(), closing(self._board):
             stored = self._folder.load()
             if stored:
                 self._restore(stored["engine"])
+            heritage = None if stored else self._heritage()
             trust.remember(self._config.env, self._module_folder())
             if self._budget_spent():
                 self._progress.say("the budget is already spent; raise it to continue this run")
             else:
                 self._start_ranks(stored)
                 del stored
+                if heritage:
+                    self._method.inherit(self._pool, heritage, Seeds(self._config.seed))
                 self._loop(stop)
+            self._board.log(self._ledger.rows)
             contents = self._contents()
             self._folder.publish(contents)
             self._folder.draw(contents)
@@ -68,6 +77,11 @@ class Engine:
                 f"stopped after generation {self._ledger.generation}; run it again to resume"
             )
         return self._folder.archive
+
+    def _heritage(self) -> Heritage | None:
+        """Read only when a run begins, so that a resume does not need the other run."""
+        start = self._config.warm_start
+        return read_heritage(start, self._spec, self._pool.library) if start else None
 
     def _loop(self, stop: threading.Event) -> None:
         ledger, earlier = self._ledger, self._ledger.seconds
@@ -87,6 +101,7 @@ class Engine:
                     f"reference point fixed at [{point}] from the first generation; "
                     "set env.reference_point to compare runs"
                 )
+            self._board.log(ledger.rows)
             self._progress.warn(ledger, self._pool.last_fault)
             last = self._budget_spent() or stop.is_set()
             self._progress.show(ledger, last)

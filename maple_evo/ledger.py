@@ -104,7 +104,7 @@ class Ledger:
         return next(map(self._entry, self._best), None)
 
     def _entry(self, team: Team) -> Entry:
-        return Entry(team, self._held_out[team.id].signed(self._spec.signs))
+        return Entry.of(team, self._held_out[team.id].signed(self._spec.signs))
 
     def history(self) -> dict[str, NDArray[np.number]]:
         names = dict.fromkeys(name for row in self.rows for name in row)

@@ -1,11 +1,11 @@
-"""The policies that a run still refers to."""
+"""The policies that a run still refers to, and their lineage."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
 from maple_evo.archive.policy import Architecture, Policy
-from maple_evo.archive.records import Member, Origin
+from maple_evo.archive.records import Member, Origin, lineage
 
 
 class Library:
@@ -18,20 +18,17 @@ class Library:
         self.origins.setdefault(policy.id, origin)
 
     def keep(self, members: Iterable[Member]) -> None:
-        for unused in self.policies.keys() - {member.policy for member in members}:
-            del self.policies[unused], self.origins[unused]
+        used = {member.policy for member in members}
+        self.policies = {name: own for name, own in self.policies.items() if name in used}
+        self.origins = lineage(self.policies, self.origins)
 
     def state(self) -> dict[str, Any]:
         return {
-            name: {
-                "architecture": policy.architecture.model_dump(),
-                "weights": policy.weights,
-                "origin": asdict(self.origins[name]),
-            }
-            for name, policy in self.policies.items()
+            "policies": [[p.architecture.model_dump(), p.weights] for p in self.policies.values()],
+            "origins": {name: asdict(origin) for name, origin in self.origins.items()},
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        for stored in state.values():
-            policy = Policy(Architecture(**stored["architecture"]), stored["weights"])
-            self.add(policy, Origin(**stored["origin"]))
+        policies = [Policy(Architecture(**shape), weights) for shape, weights in state["policies"]]
+        self.policies = {policy.id: policy for policy in policies}
+        self.origins = {name: Origin(**origin) for name, origin in state["origins"].items()}

@@ -13,8 +13,8 @@ def front_png(contents: Contents) -> bytes:
     """One panel per pair of objectives, with standard errors."""
     from matplotlib.figure import Figure
 
-    means = np.array([entry.scores.mean for entry in contents.front])
-    errors = np.array([entry.scores.stderr for entry in contents.front])
+    means = np.array([entry.means.returns for entry in contents.front])
+    errors = np.array([entry.means.stderr for entry in contents.front])
     labels = [
         f"{name} ({'higher' if direction == 'max' else 'lower'} is better)"
         for name, direction in zip(contents.objectives, contents.directions, strict=True)
@@ -33,7 +33,7 @@ def front_png(contents: Contents) -> bytes:
     figure.suptitle(
         f"{contents.spec['name']}, generation {contents.generation}: {len(means)} teams, "
         f"hypervolume {contents.hypervolume:.4g}\n"
-        f"mean and standard error of {contents.front[0].scores.episodes} held-out episodes",
+        f"mean and standard error of {contents.front[0].means.episodes} held-out episodes",
         fontsize=10,
         parse_math=False,
     )

@@ -1,90 +1,34 @@
-"""An archive and its teams, as users hold them."""
+"""An archive, as users hold it."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from maple_evo.archive import store
-from maple_evo.archive.contents import Contents, Entry
-from maple_evo.archive.records import Team
-from maple_evo.envs.spec import EnvSpec
-from maple_evo.errors import InputError
+from maple_evo.outputs import Place
+from maple_evo.teams import ScoredTeam
+from maple_evo.workbench import describing
+from maple_evo.workbench.lookup import Source, find_team
+from maple_evo.workbench.measures import Weights
+from maple_evo.workbench.selecting import Selection, Selector
 
 if TYPE_CHECKING:
-    from maple_evo.acting import TeamActor
-
-
-class ScoredTeam:
-    """A team with its returns, in the user's own units and signs."""
-
-    def __init__(self, entry: Entry, contents: Contents, name: str | None = None) -> None:
-        self._team, self._contents = entry.team, contents
-        self.id: str = entry.team.id
-        self.name = name
-        self.members: list[str] = [member.id for member in entry.team.members]
-        self.returns: NDArray[np.float64] = entry.scores.mean
-        self.stderr: NDArray[np.float64] = entry.scores.stderr
-        self.episodes: int = entry.scores.episodes
-        self.episode_seeds: list[int] = entry.scores.seeds.tolist()
-        self.episode_returns: NDArray[np.float64] = entry.scores.returns
-        self.env_steps = int(entry.scores.steps.sum())
-        scores, spec = entry.scores, contents.spec
-        self.task = float(scores.task.mean()) if spec["has_task"] else None
-        self.task_stderr = float(scores.task.std(ddof=1) / scores.episodes**0.5)
-        self.success = float(scores.success.mean()) if spec["has_success"] else None
-        self.agent_returns: NDArray[np.float64] = scores.agent_returns.mean(axis=0, dtype=float)
-        self.agent_preferences: list[list[float] | None] = [
-            own.tolist() if own.any() else None
-            for own in scores.agent_preferences.mean(axis=0, dtype=float)
-        ]
-        self.episode_agent_returns = scores.agent_returns
-        self.episode_agent_preferences = scores.agent_preferences
-
-    def act(
-        self, observations: Mapping[Any, Any], infos: Mapping[Any, Any] | None = None
-    ) -> dict[Any, Any]:
-        """PettingZoo dicts in and out, by the deterministic rule that earned `returns`.
-
-        `infos` is needed where the environment keeps its action masks there.
-        """
-        return self._actor(observations, infos)
-
-    @cached_property
-    def _actor(self) -> "TeamActor":
-        from maple_evo.acting import TeamActor
-
-        return TeamActor(self._team, self._contents)
-
-    def summary(self) -> dict[str, Any]:
-        return {
-            "id": self.id,
-            **({"name": self.name} if self.name else {}),
-            "members": self.members,
-            "returns": self.returns.tolist(),
-            "stderr": self.stderr.tolist(),
-            "episodes": self.episodes,
-            **({} if self.task is None else {"task": self.task, "task_stderr": self.task_stderr}),
-            **({} if self.success is None else {"success": self.success}),
-            "agent_returns": self.agent_returns.tolist(),
-            "agent_preferences": self.agent_preferences,
-        }
-
-    def __repr__(self) -> str:
-        returns = zip(self._contents.objectives, self.returns, strict=True)
-        return f"<team {self.id}: {', '.join(f'{name} {value:.4g}' for name, value in returns)}>"
+    from maple_evo.workbench.composing import Swaps
 
 
 class Archive:
-    """A run's results as they were when opened. A run that is still going does not disturb it."""
+    """A run's results as they were when opened. A run that is still going does not disturb it.
 
-    def __init__(self, run: str | os.PathLike[str], weights: bool = True) -> None:
-        self.path = store.locate(Path(run).expanduser())
-        self._contents = contents = store.read(self.path, weights)
+    `trust_env` allows building a `module:factory` environment that you have not run yourself.
+    """
+
+    def __init__(self, run: Place, brief: bool = False) -> None:
+        """In brief, it has no weights and no single episodes, and opens at once."""
+        self._source = Source.open(run, brief)
+        self.path, contents = self._source
         self.objectives = contents.objectives
         self.directions = contents.directions
         self.reference_point = contents.reference_point
@@ -99,57 +43,105 @@ class Archive:
         self.saved = {name: ScoredTeam(e, contents, name) for name, e in contents.saved.items()}
 
     def team(self, name: str) -> ScoredTeam:
-        """By a saved name, or by an id, which may be shortened while it is unique."""
-        if name in self.saved:
-            return self.saved[name]
-        teams = {team.id: team for team in reversed(self.all_teams())}
-        return teams[self._complete("team", name, teams)]
+        """By a saved name, `best`, or an id, which may be shortened while it is unique."""
+        entry = find_team([self._source], name)[1]
+        return self.saved.get(name) or next(t for t in self.all_teams() if t.entry is entry)
 
     def all_teams(self) -> list[ScoredTeam]:
         return [*self.teams, *filter(None, [self.best]), *self.saved.values()]
 
-    def compose(
+    def policy(self, name: str) -> dict[str, Any]:
+        """A policy's lineage, newest first, and the teams that it serves in."""
+        return describing.policy(self._source, name)
+
+    def select(
         self,
-        members: Sequence[str],
+        weights: Weights | None = None,
+        *,
+        knee: bool = False,
+        maximize: str | None = None,
+        minimize: str | None = None,
+        where: str | Sequence[str] = (),
+        confidence: float | None = None,
         episodes: int | None = None,
         seed: int = 0,
         save: str | None = None,
         trust_env: bool = False,
-    ) -> ScoredTeam:
-        """Seat archived members, in order, and evaluate the team on episodes that no run plays.
+    ) -> Selection:
+        """The best team by one rule, among those that meet `where`, such as "sap >= 3".
 
-        `trust_env` allows building a `module:factory` environment that you have not run yourself.
+        With `confidence` the constraints must hold with it, and again on fresh episodes.
         """
-        from maple_evo import composing
+        selector = Selector(self._source.contents, _several(where))
+        ranking = selector.ranking(weights, knee, maximize, minimize)
+        selection = selector.select(ranking, confidence, episodes, seed, trust_env)
+        if selection.team and save is not None:
+            self._save(selection.team, save)
+        return selection
 
-        contents, known = self._contents, self._contents.members()
-        team = Team(tuple(known[self._complete("member", name, known)] for name in members))
-        seeds = composing.fresh_seeds(contents, episodes, seed)
+    def compose(
+        self,
+        members: Sequence[str] | None = None,
+        episodes: int | None = None,
+        seed: int = 0,
+        save: str | None = None,
+        trust_env: bool = False,
+        *,
+        team: str | None = None,
+        swap: "Swaps" = (),
+        borrow: Place | Sequence[Place] = (),
+        overrides: str | Sequence[str] = (),
+    ) -> ScoredTeam:
+        """Evaluate `members` in seat order, or an archived `team`, on episodes that no run plays.
+
+        `swap` maps seats to other members, and gives the result a `baseline` and a `change`.
+        `borrow` names runs whose members may be used too. `overrides` are `env.key=value`.
+        """
+        from maple_evo.workbench.composing import compose
+
+        lenders = list(map(Source.open, _several(borrow)))
+        scored = compose(
+            self._source, lenders, members, team, swap, _several(overrides), episodes, seed, save,
+            trust_env,
+        )  # fmt: skip
         if save is not None:
-            store.check_name(contents, save, team.id, seeds.tolist())
-        entry = Entry(team, composing.evaluate(contents, team, seeds, trust_env))
-        scored = ScoredTeam(entry, contents, save)
-        if save is not None:
-            store.save_team(self.path, save, entry, contents)
-            self.saved[save] = scored
+            self._save(scored, save)
         return scored
 
-    def _complete(self, kind: str, prefix: str, ids: Iterable[str]) -> str:
-        prefix = prefix.strip().lower()
-        matches = [full for full in ids if prefix and full.startswith(prefix)]
-        if len(matches) > 1:
-            raise InputError(f"{prefix!r} could be any of the {kind}s {', '.join(matches[:8])}")
-        if not matches:
-            raise InputError(
-                f"{self.path} has no {kind} {prefix!r} at generation {self.generation}; "
-                "`maple-evo inspect` lists what it holds now"
-            )
-        return matches[0]
+    def suggest(
+        self,
+        team: str,
+        seat: str | int,
+        weights: Weights | None = None,
+        *,
+        budget: int | None = None,
+        seed: int = 0,
+        borrow: Place | Sequence[Place] = (),
+        trust_env: bool = False,
+    ) -> dict[str, Any]:
+        """Rank replacements for a seat within `budget` episodes. -> what `suggest --json` prints"""
+        from maple_evo.workbench.suggesting import suggest
+
+        lenders = list(map(Source.open, _several(borrow)))
+        return suggest(self._source, lenders, team, seat, weights, budget, seed, trust_env)
+
+    def report(self, file: Place) -> Path:
+        """Write one HTML page that works offline."""
+        from maple_evo.report.page import write_report
+
+        return write_report(self._source, file)
+
+    def _save(self, team: ScoredTeam, name: str) -> None:
+        store.save_team(self.path, name, team.entry, team.contents)
+        saved = self._source.contents.saved | {name: team.entry}
+        contents = store.with_saved(self._source.contents, saved, team.contents)
+        self._source = Source(self.path, contents)
+        team.name, self.saved[name] = name, team
 
     def reference_warning(self) -> str | None:
         """Why the hypervolume is zero, if it is."""
-        signs = EnvSpec(**self._contents.spec).signs
-        beats = np.array([signs * (team.returns - self.reference_point) > 0 for team in self.teams])
+        signs = self._source.spec.signs
+        beats = signs * (np.array([t.returns for t in self.teams]) - self.reference_point) > 0
         if beats.all(axis=1).any():
             return None
         names = np.array(self.objectives)
@@ -171,3 +163,7 @@ class Archive:
             **({"best": self.best.summary()} if self.best else {}),
             "saved": [team.summary() for team in self.saved.values()],
         }
+
+
+def _several(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str | os.PathLike) else list(given)

@@ -40,6 +40,7 @@ class Lesson:
     seed: int
     experience: Experience | None = None  # its role's, for an off-policy learner
     teams: Sequence[Team] = ()  # each anchor's intact team, for its partners of other roles
+    pinned: tuple[int, ...] = ()  # seats that keep their members in those teams, whatever the role
     partners: Mapping[str, Policy] = field(default_factory=dict)  # their policies
     replacements: Mapping[int, Policy] = field(default_factory=dict)  # by place in the block
 

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from maple_evo.archive.policy import Policy
 
+INHERITED = 1_000_000  # the observations that another run's statistics count as
+
 
 class Normaliser:
     def __init__(self, size: int) -> None:
@@ -31,7 +33,13 @@ class Normaliser:
         return np.array([self._mean, 1 / np.where(varies, spread, 1)], np.float32)
 
     def adopt(self, policy: Policy) -> NDArray[np.float32]:
-        """Parameters that act under these statistics as `policy` does under its own."""
+        """Parameters that act under these statistics as `policy` does under its own.
+
+        With no statistics yet it takes the policy's, or the first batch would change its behaviour.
+        """
+        if not self._count:
+            self._count, (self._mean, scale) = INHERITED, policy.normaliser.astype(np.float64)
+            self._squares = INHERITED / scale**2
         mean, scale = self.terms().astype(np.float64)
         own_mean, own_scale = policy.normaliser
         parts = {name: part.astype(np.float64) for name, part in policy.parts().items()}

@@ -59,23 +59,30 @@ def _layer_names(architecture: Architecture) -> tuple[list[str], list[str]]:
     return planner, [actor[0], *encoder, *actor[1:]]
 
 
-def _own_weights(policy: Policy, member: Member) -> Floats:
-    """A member's id embedding and team preference never change, so they fold into its biases."""
+def own_parts(policy: Policy, member: Member) -> dict[str, Floats]:
+    """The member's matrices, in the order in which they run.
+
+    Its id embedding and team preference never change, so they fold into its biases.
+    """
     architecture = policy.architecture
-    if not architecture.embedding and not architecture.planner:
-        return policy.weights
     parts, seen = policy.parts(), architecture.sizes[0]
     identity = parts["embedding"][member.agent] if architecture.embedding else []
     constants = {"actor.0": [*identity], "planner.0": [*identity, *member.preference]}
     planner, actor = _layer_names(architecture)
-    rows = [parts["normaliser"]]
+    own = {"normaliser": parts["normaliser"]}
     for name in planner + actor:
         weight, bias = parts[f"{name}.weight"], parts[f"{name}.bias"]
         if name in constants:
             folded = (np.array(constants[name], np.float32)[:, None] * weight[seen:]).sum(axis=0)
             weight, bias = weight[:seen], bias + folded
-        rows += [weight, bias]
-    return np.concatenate([row.ravel() for row in rows])
+        own |= {f"{name}.weight": weight, f"{name}.bias": bias}
+    return own
+
+
+def _own_weights(policy: Policy, member: Member) -> Floats:
+    if not policy.architecture.embedding and not policy.architecture.planner:
+        return policy.weights
+    return np.concatenate([part.ravel() for part in own_parts(policy, member).values()])
 
 
 @functools.lru_cache(maxsize=256)

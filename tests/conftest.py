@@ -5,8 +5,9 @@ import pytest
 from hypothesis import settings
 
 import maple_evo
+from maple_evo.commands import main
 
-from harness import ROOT, small
+from harness import ROOT, mixed, small
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -39,3 +40,31 @@ def finished(tmp_path_factory):
 @pytest.fixture
 def run_copy(finished, tmp_path):
     return shutil.copytree(finished, tmp_path / "out")
+
+
+@pytest.fixture(scope="session")
+def planned(tmp_path_factory):
+    """The folder of a short run on assurance with both TD3 and PCMA members."""
+    folder = tmp_path_factory.mktemp("planned")
+    archive = maple_evo.run(mixed(output=folder, seed=1), quiet=True)
+    kinds = {}
+    for team in archive.teams:
+        kinds |= {bool(p): m for m, p in zip(team.members, team.agent_preferences, strict=True)}
+    archive.compose([kinds[False], kinds[True]] * 2, save="both")
+    return folder
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """The command in this process, which is quicker than a new one. -> its output and errors"""
+
+    def call(*arguments, status=0):
+        capsys.readouterr()
+        monkeypatch.setattr("sys.argv", ["maple-evo", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed.err
+        return printed
+
+    return call

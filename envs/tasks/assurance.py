@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numba.extending import register_jitable
 
-from maple_evo.envs.native import Flags, Floats, Result, Task, team_spec
+from maple_evo.envs.native import Body, Flags, Floats, Result, Task, team_spec
 from maple_evo.envs.spec import BoxActions
 from maple_evo.envs.stream import Stream, uniform
 
@@ -119,10 +119,19 @@ def observe(state: Floats, observations: Floats, masks: Flags) -> None:
         _see(state, observations, agent, 11, (a, b, c))
 
 
+def draw(state: Floats) -> list[Body]:
+    """Items are as large as their reach."""
+    kinds = [("agent", 0.045)] * AGENTS + [("sap", 0.08)] * 12 + [("nectar", 0.12)] * 4
+    return [
+        Body(kind, state[[body, Y + body]], radius, trail=body < AGENTS)
+        for body, (kind, radius) in enumerate(kinds)
+    ]
+
+
 def task() -> Task:
     actions = BoxActions(shape=(2,), low=(-1, -1), high=(1, 1))
     spec = team_spec(
         "assurance", AGENTS, 17, actions, ("nectar", "sap"),
         version=1, horizon=HORIZON, reference_point=(0, 0),
     )  # fmt: skip
-    return Task(spec, TIME + 1, reset, observe, step)
+    return Task(spec, TIME + 1, reset, observe, step, draw)

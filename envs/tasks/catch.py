@@ -58,4 +58,4 @@ def task() -> Task:
         "catch", DRONES, drones.OBSERVATIONS, drones.VELOCITIES, ("progress", "spacing"),
         version=1, horizon=HORIZON, reference_point=(-10, -20), has_task=True, has_success=True,
     )  # fmt: skip
-    return Task(spec, TIME + 1, drones.scatter, drones.observe, step)
+    return Task(spec, TIME + 1, drones.scatter, drones.observe, step, drones.draw)

@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numba.extending import register_jitable
 
-from maple_evo.envs.native import Flags, Floats
+from maple_evo.envs.native import Body, Flags, Floats
 from maple_evo.envs.spec import BoxActions
 from maple_evo.envs.stream import Stream, uniform
 
@@ -80,3 +80,8 @@ def places(states: Floats) -> tuple[Floats, Floats]:
     """For scripts. -> drones [worlds, 4, 3], and the target [worlds, 1, 3]"""
     bodies = states[:, :TIME].reshape(-1, DRONES + 1, 3)
     return bodies[:, :DRONES], bodies[:, DRONES:]
+
+
+def draw(state: Floats) -> list[Body]:
+    kinds, where = ["drone"] * DRONES + ["target"], state[:TIME].reshape(-1, 3)
+    return [Body(kind, place, 0.1, trail=True) for kind, place in zip(kinds, where, strict=True)]

@@ -41,4 +41,4 @@ def task() -> Task:
         "escort", DRONES, drones.OBSERVATIONS, drones.VELOCITIES, ("nearness", "spacing"),
         version=1, horizon=HORIZON, reference_point=(-5000, 0), has_task=True,
     )  # fmt: skip
-    return Task(spec, PACE + 3, reset, drones.observe, step)
+    return Task(spec, PACE + 3, reset, drones.observe, step, drones.draw)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba.extending import register_jitable
 
-from maple_evo.envs.native import Flags, Floats, Result, Task, team_spec
+from maple_evo.envs.native import Body, Flags, Floats, Result, Task, team_spec
 from maple_evo.envs.stream import Stream
 from maple_evo.envs.tasks.particles import (
     FX,
@@ -176,9 +176,19 @@ def observe(state: Floats, observations: Floats, masks: Flags) -> None:
                     seen[at], seen[at + 1] = offset(state, own, body)
 
 
+def draw(state: Floats) -> list[Body]:
+    kinds = ["predator"] * PREDATORS + ["prey"] * 2 + ["obstacle"] * 2
+    return [
+        Body(
+            kind, state[n * ROW :][:2], 0 if _is_caught(state, n) else RADII[n], n < FIRST_OBSTACLE
+        )
+        for n, kind in enumerate(kinds)
+    ]
+
+
 def task() -> Task:
     spec = team_spec(
         "predator_prey", PREDATORS, 25, MOVES, ("toward_prey_0", "toward_prey_1", "safety"),
         version=1, horizon=HORIZON, reference_point=(-5, -5, -10), has_task=True, has_success=True,
     )  # fmt: skip
-    return Task(spec, CAUGHT + 2, reset, observe, step)
+    return Task(spec, CAUGHT + 2, reset, observe, step, draw)

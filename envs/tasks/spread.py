@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba.extending import register_jitable
 
-from maple_evo.envs.native import Flags, Floats, Result, Task, team_spec
+from maple_evo.envs.native import Body, Flags, Floats, Result, Task, team_spec
 from maple_evo.envs.stream import Stream
 from maple_evo.envs.tasks.particles import (
     MOVES,
@@ -65,9 +65,15 @@ def observe(state: Floats, observations: Floats, masks: Flags) -> None:
         seen[12], seen[13] = 1 - state[TIME] / np.float32(HORIZON), state[PAID]
 
 
+def draw(state: Floats) -> list[Body]:
+    places = state[:TIME].reshape(BODIES, ROW)[:, :2]
+    agents = [Body("agent", place, 0.15, trail=True) for place in places[:AGENTS]]
+    return agents + [Body(f"landmark {n}", place, 0.05) for n, place in enumerate(places[AGENTS:])]
+
+
 def task() -> Task:
     spec = team_spec(
         "spread", AGENTS, 14, MOVES, ("near_landmark_0", "near_landmark_1"),
         version=1, horizon=HORIZON, reference_point=(-60, -60), has_task=True, has_success=True,
     )  # fmt: skip
-    return Task(spec, PAID + 1, reset, observe, step)
+    return Task(spec, PAID + 1, reset, observe, step, draw)

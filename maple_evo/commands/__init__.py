@@ -9,11 +9,12 @@ def main() -> None:
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[variable] = "1"
     from maple_evo.commands.app import app
+    from maple_evo.commands.tables import plain
     from maple_evo.errors import explain
 
     try:
         app(prog_name="maple-evo")
     except Exception as error:
         status, message = explain(error)
-        print(message, file=sys.stderr, flush=True)
+        print("\n".join(map(plain, message.split("\n"))), file=sys.stderr, flush=True)
         sys.exit(status)

@@ -1,15 +1,15 @@
 """The commands. Each is a thin layer over the Python API, and imports only what it needs."""
 
-import contextlib
 import importlib.metadata
 import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from maple_evo.commands import printing
+from maple_evo.commands import views, workbench
+from maple_evo.commands.options import ConfigFile, Json, Overrides
+from maple_evo.commands.printing import others_to_stderr, show, show_front
 from maple_evo.errors import InputError
 from maple_evo.results import Archive
 
@@ -18,16 +18,8 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-
-Run = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder, or its archive.h5.")]
-ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML config.")]
-Overrides = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY.PATH=VALUE", help="Override a key; may be repeated."),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")]
 
 
 def _version(asked: bool) -> None:
@@ -58,10 +50,10 @@ def run(
     """
     from maple_evo.training import train
 
-    with contextlib.redirect_stdout(sys.stderr):  # an environment's own prints are not results
+    with others_to_stderr():
         path, leads = train(config, overrides or (), quiet)
     if leads:
-        printing.show_archive(Archive(path, weights=False), as_json)
+        show_front(Archive(path, brief=True), as_json)
 
 
 @app.command()
@@ -72,14 +64,16 @@ def check(config: ConfigFile, overrides: Overrides = None, as_json: Json = False
     """
     from maple_evo.checking import check_config
 
-    with contextlib.redirect_stdout(sys.stderr):
+    with others_to_stderr():
         report = check_config(config, overrides or ())
-    printing.show_check(report, as_json)
+    show(views.check(report), lambda: report, as_json)
 
 
 @app.command()
 def init(
-    file: Annotated[Path, typer.Argument(metavar="[FILE]")] = Path("config.yaml"),
+    file: Annotated[Path, typer.Argument(metavar="[FILE]", help="The config to write.")] = Path(
+        "config.yaml"
+    ),
     env: Annotated[
         str, typer.Option(help="A task, momaland:NAME or module:factory.")
     ] = "assurance",
@@ -103,42 +97,14 @@ def init(
 
 @app.command("list")
 def list_(as_json: Json = False) -> None:
-    """List the tasks, methods and learners, and which extra each needs."""
+    """List the tasks, methods and learners, and which extra each needs.
+
+    Example: maple-evo list
+    """
     from maple_evo.registry import catalogue
 
-    printing.show_catalogue(catalogue(), as_json)
+    show(views.catalogue(catalogue()), catalogue, as_json)
 
 
-@app.command()
-def inspect(run: Run, as_json: Json = False) -> None:
-    """Show the front and any saved teams. Works during a run.
-
-    Example: maple-evo inspect runs/out/assurance
-    """
-    printing.show_archive(Archive(run, weights=False), as_json)
-
-
-@app.command()
-def compose(
-    run: Run,
-    members: Annotated[str, typer.Option(metavar="ID,ID,...", help="One member per seat.")],
-    episodes: Annotated[
-        int | None, typer.Option(help="By default the run's report_episodes.")
-    ] = None,
-    seed: Annotated[int, typer.Option(help="Teams with the same seed play the same episodes.")] = 0,
-    save: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Keep it in the archive.")
-    ] = None,
-    trust_env: Annotated[
-        bool, typer.Option("--trust-env", help="Run the environment code that the archive names.")
-    ] = False,
-    as_json: Json = False,
-) -> None:
-    """Build a team from archived members, and evaluate it on fresh episodes.
-
-    Example: maple-evo compose runs/out/assurance --members a1b2,a1b2,77e0,77e0 --save mixed
-    """
-    archive = Archive(run)
-    with contextlib.redirect_stdout(sys.stderr):
-        team = archive.compose(members.replace(",", " ").split(), episodes, seed, save, trust_env)
-    printing.show_composed(archive, team, as_json)
+for command in workbench.COMMANDS:
+    app.command()(command)

@@ -12,6 +12,7 @@ FREE_KEYS = (
     "output",
     "device",
     "checkpoint_seconds",
+    "tensorboard",
     "env.timeout",
     "env.retries",
     "env.instances",

@@ -37,7 +37,7 @@ def load_config(source: Source, overrides: Sequence[str] = ()) -> tuple[Config, 
         keys, place = tuple(key.strip().split(".")), f"--set {override}"
         if not equals or not all(keys):
             raise InputError(f"{place}: should be of the form key.path=value")
-        given = _with_value(given, keys, parse(text, place)[0], place)
+        given = _with_value(given, keys, parse(text, place, keys)[0], place)
         places = {known: at for known, at in places.items() if known[: len(keys)] != keys}
         places = {keys[:depth]: place for depth in range(1, len(keys) + 1)} | places
 

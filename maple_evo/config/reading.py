@@ -13,6 +13,7 @@ from maple_evo.errors import InputError
 MAX_BYTES = 1_000_000
 MAX_VALUES = 100_000  # with aliases expanded
 MAX_DEPTH = 50
+NAMES = (("output",), ("warm_start",))  # under these, 007 and 12e345 are a folder or an id
 
 KeyPath = tuple[str, ...]
 
@@ -35,13 +36,13 @@ def read_file(path: Path) -> tuple[Any, dict[KeyPath, int]]:
     return parse(content, str(path))
 
 
-def parse(content: bytes | str, source: str) -> tuple[Any, dict[KeyPath, int]]:
-    """-> the value, and the line on which each key path stands."""
+def parse(content: bytes | str, source: str, at: KeyPath = ()) -> tuple[Any, dict[KeyPath, int]]:
+    """`at` is the value's own place in a config. -> the value, and the line of each key path"""
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     try:
         root = yaml.compose(content)
-        lines = _lines(root, source)
+        lines = _lines(root, source, at)
         return root and yaml.constructor.construct_document(root), lines
     except MarkedYAMLError as error:
         problem = str(error.problem)
@@ -56,7 +57,7 @@ def parse(content: bytes | str, source: str) -> tuple[Any, dict[KeyPath, int]]:
         raise InputError(f"{source} nests more than {MAX_DEPTH} levels deep") from None
 
 
-def _lines(root: Any, source: str) -> dict[KeyPath, int]:
+def _lines(root: Any, source: str, at: KeyPath) -> dict[KeyPath, int]:
     """Walks the document as if aliases were expanded, and so finds any that never stop."""
     lines: dict[KeyPath, int] = {}
     waiting: list[tuple[KeyPath, Any]] = [((), root)]
@@ -66,6 +67,8 @@ def _lines(root: Any, source: str) -> dict[KeyPath, int]:
                 f"{source} has more than {MAX_VALUES:,} values or {MAX_DEPTH} levels once its "
                 "aliases are expanded"
             )
+        if (*at, *path)[:1] in NAMES and getattr(node, "tag", "").endswith((":int", ":float")):
+            node.tag = "tag:yaml.org,2002:str"
         if isinstance(node, SequenceNode):
             children = [(str(place), item, item) for place, item in enumerate(node.value)]
         else:

@@ -18,6 +18,7 @@ from maple_evo.registry import METHODS, choose
 from maple_evo.seeds import MAX_EPISODES
 
 Episodes = Annotated[Count, Field(ge=2, le=MAX_EPISODES)]  # one episode has no standard error
+Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
 class Budget(Settings):
@@ -37,6 +38,19 @@ class Budget(Settings):
 
     def limits(self) -> dict[str, float]:
         return self.model_dump(exclude_none=True)
+
+
+class WarmStart(Settings):
+    source: Annotated[str, Field(alias="from", min_length=1, coerce_numbers_to_str=True)]
+    """Another run's folder or archive, relative to the working directory."""
+    pin: dict[Name, Name] = Field(default_factory=dict)
+    """SEAT: MEMBER for each seat that keeps a member of that run while the rest train."""
+    teams: bool = True
+    """Start from that run's teams. With false, only the pinned members come along."""
+
+
+def _from(given: Any) -> Any:
+    return given if isinstance(given, dict | WarmStart) else {"from": given}
 
 
 def _named(given: Any) -> Any:
@@ -62,6 +76,10 @@ class Config(Settings):
     """Held-out episodes behind each reported return."""
     checkpoint_seconds: Annotated[Number, Field(ge=0)] | None = None
     """Time between checkpoints; 0 for every generation."""
+    warm_start: Annotated[WarmStart, BeforeValidator(_from)] | None = None
+    """Another run to start from, or {from: RUN, pin: {SEAT: MEMBER}}."""
+    tensorboard: bool = False
+    """Log the history to the run's tensorboard folder. Needs the extra `tensorboard`."""
 
     def resolved(self, spec: EnvSpec) -> Self:
         """With the defaults that depend on the environment filled in."""

@@ -1,12 +1,14 @@
 """Anchors: one learning policy per role and preference."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from maple_evo.archive.policy import Policy
 from maple_evo.archive.records import Member, Origin, Team
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.pool.pool import Plan, Pool
@@ -15,11 +17,6 @@ from maple_evo.rl_inner.learner import Anchors, Block, LearnerSettings, Lesson
 from maple_evo.seeds import Seeds
 
 Slot = tuple[int, int]  # role, preference
-
-
-def with_policy(team: Team, old: str, new: str) -> Team:
-    """The same agents with the same preferences, on other weights."""
-    return Team(tuple(replace(m, policy=new) if m.policy == old else m for m in team.members))
 
 
 def anchor_memory(
@@ -44,10 +41,11 @@ class AnchorSet:
         self.preferences = preferences
         self.teams: list[Team] = []  # the intact team of each preference
         self.plans: list[Plan] = []
-        self.slots = [(role, k) for role in range(len(spec.roles)) for k in range(len(preferences))]
+        self.pins: dict[int, Member] = {}  # by seat: members that every team keeps
         self._spec = spec
         self._rows: list[list[int]] = []  # each block's preferences
         self._replaced: set[Slot] = set()
+        self._pin({})
         for role in range(len(spec.roles)):
             for turn, learner in enumerate(learners):
                 own = range(turn, len(preferences), len(learners))
@@ -57,19 +55,55 @@ class AnchorSet:
                     self.plans.append(Plan(learner, block))
                     self._rows.append(rows)
 
+    @property
+    def slots(self) -> list[Slot]:
+        """A role whose seats are all pinned has nothing to learn."""
+        return [(role, k) for role in self._leaders for k in range(len(self.preferences))]
+
+    def _pin(self, pins: Mapping[int, Member]) -> None:
+        self.pins = dict(pins)
+        free = [(role, seat) for seat, role in enumerate(self._spec.seat_roles) if seat not in pins]
+        self._leaders = dict(sorted(free, key=lambda own: (own[0], -own[1])))  # first free seats
+
     def policy(self, slot: Slot) -> str:
-        return self.teams[slot[1]].members[self._spec.seat_roles.index(slot[0])].policy
+        return self.teams[slot[1]].members[self._leaders[slot[0]]].policy
 
     def members(self) -> list[Member]:
         return list(dict.fromkeys(member for team in self.teams for member in team.members))
 
-    def start(self, pool: Pool) -> None:
-        self._take(pool, pool.anchors(), generation=0)
+    def free(self, team: Team, role: int) -> list[Member]:
+        """Those in the role's seats that are not pinned."""
+        return [m for n, m in enumerate(team.members) if m.role == role and n not in self.pins]
+
+    def seated(self, lineup: Iterable[Member]) -> Team:
+        """With the pinned members in their seats."""
+        return Team(tuple(self.pins.get(seat, member) for seat, member in enumerate(lineup)))
+
+    def with_policy(self, team: Team, old: str, new: str) -> Team:
+        """The same agents with the same preferences, on other weights."""
+        return self.seated(replace(m, policy=new) if m.policy == old else m for m in team.members)
+
+    def start(self, pool: Pool, pins: Mapping[int, Member]) -> None:
+        self._pin(pins)
+        self._take(pool, dict(enumerate(pool.anchors())), generation=0)
 
     def replace(self, slot: Slot, policy: str) -> None:
         """The learner takes these weights when it next trains."""
-        self.teams[slot[1]] = with_policy(self.teams[slot[1]], self.policy(slot), policy)
+        team, own = self.teams[slot[1]].members, slot[0]
+        self.teams[slot[1]] = self.seated(
+            replace(member, policy=policy) if member.role == own else member for member in team
+        )
         self._replaced.add(slot)
+
+    def take_over(self, k: int, team: Team, policies: Mapping[str, Policy]) -> None:
+        """Preference k goes on from each role's commonest policy in `team` that has its shape."""
+        for role in self._leaders:
+            shape = policies[self.policy((role, k))].architecture
+            alike = [
+                m.policy for m in self.free(team, role) if policies[m.policy].architecture == shape
+            ]
+            if alike:
+                self.replace((role, k), Counter(alike).most_common(1)[0][0])
 
     def train(
         self,
@@ -79,16 +113,20 @@ class AnchorSet:
         experience: Sequence[Experience] = (),
     ) -> dict[str, float]:
         """-> the learners' metrics, averaged over the blocks that report each."""
-        lessons, policies = [], pool.library.policies
+        lessons, policies = {}, pool.library.policies
         for index, ((learner, block), rows) in enumerate(zip(self.plans, self._rows, strict=True)):
+            if block.role not in self._leaders:
+                continue
             teams = [self.teams[k] for k in rows]
             partners = {m.policy for team in teams for m in team.members if m.role != block.role}
-            lesson = Lesson(
+            partners |= {member.policy for member in self.pins.values()}
+            lessons[index] = Lesson(
                 preferences=self.preferences[rows],
                 scale=scale,
                 seed=seeds.integer("train", index),
                 experience=experience[block.role] if learner.off_policy else None,
                 teams=teams,
+                pinned=tuple(self.pins),
                 partners={name: policies[name] for name in partners},
                 replacements={
                     place: policies[self.policy((block.role, k))]
@@ -96,36 +134,50 @@ class AnchorSet:
                     if (block.role, k) in self._replaced
                 },
             )
-            lessons.append(lesson)
-        self._replaced.clear()
         trained = pool.train(lessons)
         self._take(pool, trained, seeds.generation)
-        names = dict.fromkeys(name for block in trained for name in block.metrics)
-        return {
-            name: float(np.mean([b.metrics[name] for b in trained if name in b.metrics]))
-            for name in names
-        }
+        self._replaced.clear()
+        reports = [block.metrics for block in trained.values()]
+        names = dict.fromkeys(name for report in reports for name in report)
+        return {name: float(np.mean([r[name] for r in reports if name in r])) for name in names}
 
-    def _take(self, pool: Pool, blocks: Sequence[Anchors], generation: int) -> None:
+    def _take(self, pool: Pool, blocks: Mapping[int, Anchors], generation: int) -> None:
         waiting = {}
-        for plan, rows, block in zip(self.plans, self._rows, blocks, strict=True):
+        for index, block in blocks.items():
+            role, rows = self.plans[index].block.role, self._rows[index]
             for k, members, policy in zip(rows, block.members, block.policies, strict=True):
-                parent = self.policy((plan.block.role, k)) if self.teams else ""
-                pool.library.add(policy, Origin("anchor", k, generation, parent))
-                waiting[plan.block.role, k] = iter(members)
+                origin = Origin(
+                    "anchor", k, generation, *self._descent(pool, (role, k), generation)
+                )
+                pool.library.add(policy, origin)
+                waiting[role, k] = iter(members)
         self.teams = [
-            Team(tuple(next(waiting[role, k]) for role in self._spec.seat_roles))
+            self.seated(
+                next(waiting[role, k]) if role in self._leaders else self.pins[seat]
+                for seat, role in enumerate(self._spec.seat_roles)
+            )
             for k in range(len(self.preferences))
         ]
+
+    def _descent(self, pool: Pool, slot: Slot, generation: int) -> tuple[str, int]:
+        """-> whose weights the anchor last took, and when"""
+        if not self.teams:
+            return "", 0
+        if slot in self._replaced:
+            return self.policy(slot), generation
+        before = pool.library.origins[self.policy(slot)]
+        return before.parent, before.since
 
     def state(self) -> dict[str, Any]:
         return {
             "preferences": self.preferences,
             "teams": [asdict(team) for team in self.teams],
             "replaced": sorted(self._replaced),
+            "pins": [[seat, asdict(member)] for seat, member in self.pins.items()],
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.preferences = state["preferences"]
         self.teams = [Team.restored(team) for team in state["teams"]]
         self._replaced = {(role, k) for role, k in state["replaced"]}
+        self._pin({seat: Member.restored(member) for seat, member in state["pins"]})

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from maple_evo.archive.records import Member, Team
 from maple_evo.envs.spec import EnvSpec
-from maple_evo.methods.anchors import AnchorSet, Slot, with_policy
+from maple_evo.methods.anchors import AnchorSet, Slot
+from maple_evo.methods.inheriting import inherit
 from maple_evo.methods.maple_settings import MapleSettings
-from maple_evo.methods.method import Outcome
+from maple_evo.methods.method import Heritage, Outcome
 from maple_evo.methods.scale import Scale
 from maple_evo.methods.survivors import Survivors
 from maple_evo.methods.variants import Trial, Variants
@@ -36,6 +37,11 @@ class Maple:
         self.replays = any(learner.off_policy for learner in settings.learners)
         self.reuses = self.replays and settings.reuse
         self.unlearned: list[Experience] = []  # by role, from the last generation's candidates
+
+    def inherit(self, pool: Pool, heritage: Heritage, seeds: Seeds) -> None:
+        inherit(
+            pool, heritage, self.anchors, self.survivors, self.scale, self.settings.episodes, seeds
+        )
 
     def generation(self, pool: Pool, seeds: Seeds) -> Outcome:
         episodes = self.settings.episodes
@@ -65,9 +71,9 @@ class Maple:
 
     def explore(self, pool: Pool, seeds: Seeds) -> list[Experience]:
         """Noisy episodes of anchor teams, half of them intact and half mixed."""
-        first = not self.anchors.teams
-        if first:
-            self.anchors.start(pool)
+        first = not self.survivors.scores
+        if not self.anchors.teams:
+            self.anchors.start(pool, pins={})
         elif not self.replays:
             return []
         lengths = [own.steps.mean() for own in self.survivors.scores.values()]
@@ -95,9 +101,9 @@ class Maple:
         for role, k in self.anchors.slots:
             hosts[role, k] = intact[k]
             if self.survivors.scores and rng.random() < 0.5:
-                lineup = self.survivors.best(self.weights[k]).members
-                leaving = rng.choice([member.policy for member in lineup if member.role == role])
-                seats = zip(lineup, intact[k].members, strict=True)
+                best = self.survivors.best(self.weights[k])
+                leaving = rng.choice([member.policy for member in self.anchors.free(best, role)])
+                seats = zip(best.members, intact[k].members, strict=True)
                 hosts[role, k] = Team(tuple(a if m.policy == leaving else m for m, a in seats))
         return hosts
 
@@ -114,7 +120,9 @@ class Maple:
             rng,
         )
         tried = [team for trial in trials.values() for team in trial.teams]
-        return list(dict.fromkeys([*survivors, *intact, *tried, *map(Team, lineups)]))
+        return list(
+            dict.fromkeys([*survivors, *intact, *tried, *map(self.anchors.seated, lineups)])
+        )
 
     def refresh(self, pool: Pool, seeds: Seeds) -> int:
         """Archived policies challenge each anchor in its own seats. -> how many anchors moved"""
@@ -127,12 +135,13 @@ class Maple:
             anchor, best_team = self.anchors.policy((role, k)), self.survivors.best(self.weights[k])
             rivals = [
                 rival
-                for rival in dict.fromkeys(m.policy for m in best_team.members if m.role == role)
+                for rival in dict.fromkeys(m.policy for m in self.anchors.free(best_team, role))
                 if rival != anchor and policies[rival].architecture == policies[anchor].architecture
             ][:CHALLENGERS]
             if not rivals:
                 continue
-            teams = [with_policy(self.anchors.teams[k], anchor, own) for own in (anchor, *rivals)]
+            intact = self.anchors.teams[k]
+            teams = [self.anchors.with_policy(intact, anchor, own) for own in (anchor, *rivals)]
             returns = np.array([own.returns for own in pool.evaluate(teams, episodes).scores])
             utility = (returns * self.weights[k]).sum(axis=-1)
             best = refresh.reliably_better(

@@ -18,8 +18,19 @@ class Outcome:
     metrics: dict[str, float]
 
 
+@dataclass(frozen=True)
+class Heritage:
+    """What a warm start brings from another run. Its scores stay behind."""
+
+    teams: list[Team]
+    pins: dict[int, Member]  # by seat
+
+
 class Method(Protocol):
     plans: list[Plan]  # its learner blocks
+
+    def inherit(self, pool: Pool, heritage: Heritage, seeds: Seeds) -> None:
+        """Before the first generation. The pool's library holds the members' policies."""
 
     def generation(self, pool: Pool, seeds: Seeds) -> Outcome: ...
 

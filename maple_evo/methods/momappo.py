@@ -51,8 +51,8 @@ class LinearSupport(Population):
             self._tried = np.vstack([self._tried, chosen])
             for k, weight in enumerate(chosen):
                 self.anchors.preferences[k] = weight
-                for member in self.survivors.best(weight / span).members:
-                    self.anchors.replace((member.role, k), member.policy)
+                best = self.survivors.best(weight / span)
+                self.anchors.take_over(k, best, pool.library.policies)
         return Outcome(outcome.teams, outcome.metrics | {"weights_tried": len(self._tried)})
 
     def state(self) -> dict[str, Any]:

@@ -12,15 +12,14 @@ from maple_evo.archive.records import Member
 from maple_evo.envs.settings import Count, by_environment
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.methods.anchors import AnchorSet, anchor_memory
-from maple_evo.methods.method import Method, MethodSettings, Outcome
+from maple_evo.methods.inheriting import inherit
+from maple_evo.methods.method import Heritage, Method, MethodSettings, Outcome
 from maple_evo.methods.scale import Scale
 from maple_evo.methods.survivors import Survivors, scores_memory
 from maple_evo.operators import preferences
 from maple_evo.pool.pool import Pool
 from maple_evo.rl_inner.ppo import OnPolicySettings
 from maple_evo.seeds import Seeds
-
-PROBES = 16  # episodes of random play, which give the objectives their first scale
 
 
 class PopulationSettings(MethodSettings, OnPolicySettings):
@@ -66,13 +65,15 @@ class Population:
         self.scale = Scale(len(spec.objectives))
         self.plans = self.anchors.plans
 
+    def inherit(self, pool: Pool, heritage: Heritage, seeds: Seeds) -> None:
+        inherit(
+            pool, heritage, self.anchors, self.survivors, self.scale, self.settings.episodes, seeds
+        )
+
     def generation(self, pool: Pool, seeds: Seeds) -> Outcome:
         if not self.anchors.teams:
-            self.anchors.start(pool)
-            probes = seeds.episodes("training", PROBES)[:, None]
-            self.scale.observe(
-                pool.evaluate(self.anchors.teams[:1] * PROBES, probes, noise=1).scores
-            )
+            self.anchors.start(pool, pins={})
+            self.scale.probe(pool, self.anchors.teams[0], seeds)
 
         # Guides that only serve a task reward keep the units in which the task set them against it.
         raw = self.spec.has_task and not self.settings.objective_weight

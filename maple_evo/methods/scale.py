@@ -6,7 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from maple_evo.archive.records import Scores
+from maple_evo.archive.records import Scores, Team
+from maple_evo.pool.pool import Pool
+from maple_evo.seeds import Seeds
+
+PROBES = 16  # episodes of random play
 
 
 class Scale:
@@ -18,6 +22,11 @@ class Scale:
         means = [own.mean for own in scores]
         self._low = np.min([self._low, *means], axis=0)
         self._high = np.max([self._high, *means], axis=0)
+
+    def probe(self, pool: Pool, untrained: Team, seeds: Seeds) -> None:
+        """A first scale, from random play."""
+        episodes = seeds.episodes("training", PROBES)[:, None]
+        self.observe(pool.evaluate([untrained] * PROBES, episodes, noise=1).scores)
 
     @property
     def span(self) -> NDArray[np.float64]:

@@ -59,6 +59,10 @@ class Survivors:
     def best(self, weights: NDArray[np.float64]) -> Team:
         return list(self.scores)[(self.means() * weights).sum(axis=1).argmax()]
 
+    def champion(self) -> Team | None:
+        """The team that earns the most task reward, where there is one."""
+        return max(self.scores, key=lambda t: self.scores[t].merit) if self._champions else None
+
     def archived(self) -> list[Member]:
         """The members of the non-dominated teams."""
         teams = list(self.scores)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from maple_evo.archive.records import Origin, Scores, Team
 from maple_evo.envs.settings import Positive, Settings, Share
 from maple_evo.library import Library
-from maple_evo.methods.anchors import AnchorSet, Slot, with_policy
+from maple_evo.methods.anchors import AnchorSet, Slot
 from maple_evo.operators import cem
 from maple_evo.seeds import Seeds
 
@@ -54,8 +54,9 @@ class Variants:
             teams = []
             for offset in offsets:
                 variant = policy.with_parameters(policy.parameters + offset)
-                library.add(variant, Origin("variant", slot[1], seeds.generation, policy.id))
-                teams.append(with_policy(hosts[slot], policy.id, variant.id))
+                now = seeds.generation
+                library.add(variant, Origin("variant", slot[1], now, policy.id, now))
+                teams.append(anchors.with_policy(hosts[slot], policy.id, variant.id))
             trials[slot] = Trial(offsets, teams)
         return trials
 

@@ -4,7 +4,7 @@ Ranks decide only where work runs. An episode depends on its team and seed, a bl
 state and lesson, and results are merged in the order in which they were asked for.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -35,21 +35,19 @@ class Pool:
         self._sent: list[set[str]] = [set() for _ in range(ranks.size)]
 
     def build(self, device: str, states: Sequence[dict[str, Any] | None]) -> None:
-        self._on_blocks(
-            "build", [(*p, device, s) for p, s in zip(self._plans, states, strict=True)]
-        )
+        self._on_blocks("build", {b: (*self._plans[b], device, s) for b, s in enumerate(states)})
 
     def anchors(self) -> list[Anchors]:
-        return self._on_blocks("anchors", [()] * len(self._plans))
+        return self._on_blocks("anchors", dict.fromkeys(range(len(self._plans)), ()))
 
-    def train(self, lessons: Sequence[Lesson]) -> list[Anchors]:
-        """One lesson per block, in the order of the method's plans."""
-        trained = self._on_blocks("train", [(lesson,) for lesson in lessons])
+    def train(self, lessons: Mapping[int, Lesson]) -> dict[int, Anchors]:
+        """Both are by block, in the order of the method's plans."""
+        trained = self._on_blocks("train", {b: (lesson,) for b, lesson in lessons.items()})
         self.steps += sum(block.env_steps for block in trained)
-        return trained
+        return dict(zip(lessons, trained, strict=True))
 
     def states(self) -> list[dict[str, Any]]:
-        return self._on_blocks("state", [()] * len(self._plans))
+        return self._on_blocks("state", dict.fromkeys(range(len(self._plans)), ()))
 
     def incidents(self) -> dict[str, int]:
         """Episodes replaced after a fault, or cut off by the default limit, since the last call."""
@@ -60,12 +58,10 @@ class Pool:
             self.last_fault = fault or self.last_fault
         return totals
 
-    def _on_blocks(self, verb: str, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
+    def _on_blocks(self, verb: str, arguments: Mapping[int, tuple[Any, ...]]) -> list[Any]:
         """Block b lives on rank b + 1, so rank 0 holds a learner only when ranks are scarce."""
         size = self._ranks.size
-        return self._ranks.run(
-            [Job((b + 1) % size, verb, (b, *a)) for b, a in enumerate(arguments)]
-        )
+        return self._ranks.run([Job((b + 1) % size, verb, (b, *a)) for b, a in arguments.items()])
 
     def evaluate(
         self,

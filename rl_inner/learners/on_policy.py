@@ -110,22 +110,24 @@ class OnPolicyLearner:
         return Anchors(anchors.policies, anchors.members, metrics, env_steps)
 
     def _collect(self, lesson: Lesson, rng: np.random.Generator) -> list[Steps]:
-        """Whole episodes, about `steps` steps of them per anchor. Other roles do not explore."""
+        """Whole episodes, about `steps` steps of them per anchor. Partners do not explore."""
         spec, anchors = self._env.spec, self.anchors()
         policies = {**lesson.partners, **{policy.id: policy for policy in anchors.policies}}
         episodes = math.ceil(self._settings.steps / self._episode_length)
-        sample = np.array(spec.seat_roles) == self._role
+        sample, pinned = np.array(spec.seat_roles) == self._role, list(lesson.pinned)
+        sample[pinned] = False
         played = []
         for team, members, log_std in zip(
             lesson.teams, anchors.members, self._noise.rows(), strict=True
         ):
-            own = dict(zip(self._seats, members, strict=True))
+            own = {seat: m for seat, m in zip(self._seats, members, strict=True) if sample[seat]}
             lineup = Team(tuple(own.get(seat, member) for seat, member in enumerate(team.members)))
             noise = np.zeros((len(spec.seats), spec.action_width))
             noise[sample, : len(log_std)] = 0 if self._architecture.discrete else np.exp(log_std)
             seeds = rng.integers(TRAINING_SEEDS, size=episodes)
             match = Match(lineup, seeds, Exploration(noise, sample))
             played.append(flatten(play(self._env, [match], policies, record=True).tapes))
+            played[-1]["acted"][:, pinned] = False  # their moves are not this actor's
         self._episode_length = float(np.mean([len(steps["last"]) for steps in played]) / episodes)
         return played
 

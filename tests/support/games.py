@@ -89,6 +89,19 @@ class Unequal(Constant):
         return np.array([1.0, -1]) * np.sum(action)
 
 
+class Crooked(Constant):
+    """Agents named like paths, with lopsided bounds and whole-numbered actions."""
+
+    def __init__(self):
+        super().__init__(steps=3)
+        self.possible_agents = ["../a", "b/c", "B/C"]
+
+    def action_space(self, agent):
+        if agent == "../a":
+            return spaces.Box(-3, 40, (2, 2), np.int32)
+        return spaces.Box(np.float32([0, -3]), np.float32([5, 1]))
+
+
 class Shifts(Constant):
     """a0 works steps 1 to 10, a1 leaves after step 3, and a2 joins for steps 6 to 8."""
 

@@ -45,6 +45,11 @@ def small(env="assurance", generations=3, output="out", method=(), learner=(), *
     return {"env": env, "method": method, **top}
 
 
+def mixed(*arguments, method=(), **keys):
+    learners = [shrunk(LEARNERS, name) for name in ("td3", "pcma")]
+    return small(*arguments, method={"learner": learners, **dict(method)}, **keys)
+
+
 def toy(name, **args):
     return {"name": f"toys:{name}", "args": args}
 

@@ -64,6 +64,46 @@ class Noise(Constant):
         return np.random.default_rng(luck).normal(size=2)
 
 
+class Dials(Constant):
+    """One step. Dial a pays (a, -a), and each agent's luck is the same for every team."""
+
+    def __init__(self, agents=2, luck=1.0, view=2, render_mode=None):
+        super().__init__(agents=agents, steps=1)
+        self.luck, self.view, self.render_mode = luck, view, render_mode
+
+    def observation_space(self, agent):
+        return Box(-1, 1, (self.view,))
+
+    def earn(self, agent, action):
+        return np.array([1, -1]) * float(action[0]) + self.luck * self.rng.normal(size=2)
+
+    def info(self, agent, action):
+        return {"won": bool(action[0] > 0), "pay": float(action[0])}
+
+
+class Opposites(Dials):
+    """Everyone loses the square of the dials' sum, on both objectives."""
+
+    def step(self, actions):
+        self.total = float(np.sum(list(actions.values())))
+        return super().step(actions)
+
+    def earn(self, agent, action):
+        return np.full(2, -(self.total**2))
+
+
+class Lamp(Constant):
+    """Its picture is as bright as the number of steps so far."""
+
+    def __init__(self, steps, mode, render_mode=None):
+        super().__init__(steps=steps)
+        self.metadata, self.render_mode = {"render_modes": ["human", mode]}, render_mode
+
+    def render(self):
+        picture = np.full((10, 20, 3), 255 * self.time // self.steps, np.uint8)
+        return {"rgb_array": picture, "ansi": "#" * (self.time + 1)}.get(self.render_mode)
+
+
 class Arc(Constant):
     """The front is a quarter circle, stretched by `scale`. An action picks the angle."""
 

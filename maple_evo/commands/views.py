@@ -1,0 +1,205 @@
+"""What each command shows: lines of text, and tables."""
+
+import datetime
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from maple_evo.commands.tables import Cell, Estimate, Interval, Table
+from maple_evo.results import Archive
+from maple_evo.teams import ScoredTeam
+from maple_evo.workbench.measures import LEVEL
+from maple_evo.workbench.selecting import Selection
+
+View = Iterator[str | Table]  # its first table is the one for CSV and LaTeX
+
+
+class ArchiveViews:
+    def __init__(self, archive: Archive, whole_ids: bool = False) -> None:
+        self._archive, contents = archive, archive.teams[0].contents
+        ids = {name for team in archive.all_teams() for name in (team.id, *team.members)}
+        ids.update(contents.origins)
+        lengths = range(16 if whole_ids else 6, 17)
+        self._digits = next(n for n in lengths if len({name[:n] for name in ids}) == len(ids))
+        self._names = [
+            f"{name} (min)" if direction == "min" else name
+            for name, direction in zip(archive.objectives, archive.directions, strict=True)
+        ]
+
+    def front(self) -> View:
+        archive = self._archive
+        point = ", ".join(f"{value:.6g}" for value in archive.reference_point)
+        yield str(archive.path)
+        yield (
+            f"generation {archive.generation}, {archive.env_steps:,} steps, "
+            f"hypervolume {archive.hypervolume:.5g} over [{point}]"
+        )
+        yield from ("", f"Front: {_basis(archive.teams[0], 'held-out')}")
+        yield self._teams(archive.teams)
+        if archive.best:
+            yield from ("", "Best by task reward", self._teams([archive.best]))
+        if archive.saved:
+            yield from ("", "Saved teams", self._teams(list(archive.saved.values())))
+
+    def team(self, team: ScoredTeam) -> View:
+        planned = any(team.agent_preferences)
+        rows: list[list[Cell]] = [
+            [
+                seat["seat"],
+                *(self._short(seat[key]) for key in ("member", "policy")),
+                *returns,
+                *([" ".join(f"{share:.2f}" for share in preference or ())] if planned else []),
+                _origin(seat["origin"]),
+            ]
+            for seat, returns, preference in zip(
+                team.details()["seats"],
+                team.agent_returns.tolist(),
+                team.agent_preferences,
+                strict=True,
+            )
+        ]
+        yield f"The members of team {team.id}, each with its own mean return"
+        header = ["seat", "member", "policy", *self._names, *["preference"] * planned, "origin"]
+        yield from (Table(header, rows), "", f"The team: {_basis(team)}", self._teams([team]))
+
+    def policy(self, policy: dict[str, Any]) -> View:
+        yield f"The lineage of policy {policy['id']}, newest first"
+        rows: list[list[Cell]] = [
+            [self._short(own["id"]), _origin(own), self._descent(own)] for own in policy["lineage"]
+        ]
+        yield from (Table(["policy", "origin", "descent"], rows), "")
+        seats = {own["id"]: ",".join(own["seats"]) for own in policy["teams"]}
+        teams = [team for team in self._archive.all_teams() if team.id in seats]
+        if not teams:
+            yield "It serves in no team, and the archive no longer holds its weights"
+            return
+        table = self._teams(teams)
+        rows = [[*row, seats[team.id]] for row, team in zip(table.rows, teams, strict=True)]
+        yield from ("The teams that it serves in", Table([*table.header, "its seats"], rows))
+
+    def history(self) -> View:
+        columns = self._archive.history
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        yield Table(list(columns), list(map(list, rows)))
+
+    def composed(self, team: ScoredTeam) -> View:
+        yield _basis(team, "fresh").capitalize()
+        if not (team.baseline and team.change):
+            yield self._teams([team])
+            return
+        table = self._teams([team.baseline, team])
+        before, after = table.rows
+        yield Table(["", *table.header], [["before", *before], ["after", *after]])
+        yield from ("", f"Change on the same episodes, with {LEVEL:.0%} intervals")
+        yield Table(list(team.change), [[Interval(**own) for own in team.change.values()]])
+
+    def selection(self, selection: Selection) -> View:
+        if selection.team:
+            fresh = "fresh" if selection.confirmed else ""
+            yield f"{'Confirmed' if fresh else 'Selected'}: {_basis(selection.team, fresh)}"
+            yield self._teams([selection.team])
+        if selection.misses:
+            yield from (
+                ("", "Passed over") if selection.team else ["No team qualifies. The nearest:"]
+            )
+            table = self._teams([miss.team for miss in selection.misses])
+            for row, miss in zip(table.rows, selection.misses, strict=True):
+                failed = "; ".join(f"{text}, with {end:.5g}" for text, end in miss.failed.items())
+                row.append(failed + " on fresh episodes" * miss.fresh)
+            yield Table([*table.header, "misses"], table.rows)
+
+    def suggestions(self, found: dict[str, Any]) -> View:
+        weights = ", ".join(f"{name} {w:.3g}" for name, w in found["weights"].items() if w)
+        yield (
+            f"{found['seat']} of team {self._short(found['team'])}: tried {found['tried']} of "
+            f"{found['candidates']} members in {found['episodes']:,} episodes"
+        )
+        yield f"Gain is weighted by {weights}. Intervals are {LEVEL:.0%}."
+        titles = {
+            "suggestions": "Replacements, and what each would change",
+            "contributions": "What each current member adds, over acting at random in its seat",
+        }
+        for key, title in titles.items():
+            labels = ["seat"] * (key == "contributions")
+            rows: list[list[Cell]] = [
+                [
+                    *(own[label] for label in labels),
+                    self._short(own["member"]),
+                    *(Interval(**change) for change in (own["gain"], *own["change"].values())),
+                ]
+                for own in found[key]
+            ]
+            table = Table([*labels, "member", "gain", *found["weights"]], rows)
+            yield from ("", title, table) if rows else ("", "No other member fits this seat")
+
+    def _teams(self, teams: Sequence[ScoredTeam]) -> Table:
+        extras = [name for name in ("task", "success") if getattr(teams[0], name) is not None]
+        rows: list[list[Cell]] = [
+            [
+                self._short(team.id) + (f" {team.name}" if team.name else ""),
+                *map(Estimate, team.returns.tolist(), team.stderr.tolist()),
+                *([] if team.task is None else [Estimate(team.task, team.task_stderr)]),
+                *([] if team.success is None else [team.success]),
+                ",".join(map(self._short, team.members)),
+            ]
+            for team in teams
+        ]
+        return Table(["team", *self._names, *extras, "members"], rows)
+
+    def _short(self, name: str) -> str:
+        return name[: self._digits]
+
+    def _descent(self, origin: dict[str, Any]) -> str:
+        parent = self._short(origin["parent"])
+        if origin["kind"] == "variant":
+            return f"sampled around {parent}"
+        return (
+            f"trained from {parent} since generation {origin['since']}"
+            if parent
+            else "trained from scratch"
+        )
+
+
+def _basis(team: ScoredTeam, kind: str = "") -> str:
+    return f"mean ± standard error of {team.episodes} {kind} episodes".replace("  ", " ")
+
+
+def _origin(origin: dict[str, Any]) -> str:
+    made = f"{'variant of ' * (origin['kind'] == 'variant')}anchor {origin['anchor']}"
+    return f"{made}, generation {origin['generation']}" + f" of {origin['run']}" * bool(
+        origin["run"]
+    )
+
+
+def catalogue(entries: dict[str, list[dict[str, Any]]]) -> View:
+    rows: list[list[Cell]] = [
+        [kind.removesuffix("s"), entry["name"], entry["extra"] or "", entry["summary"]]
+        for kind, own in entries.items()
+        for entry in own
+    ]
+    yield Table(["kind", "name", "extra", ""], rows)
+
+
+def check(report: dict[str, Any]) -> View:
+    kind = "turn-based" if report["turn_based"] else "parallel"
+    yield f"{report['env']}: {kind}, {sum(role['seats'] for role in report['roles'])} agents"
+    columns = ["name", "seats", "observations", "actions", "mask"]
+    roles = [[role[column] or "none" for column in columns] for role in report["roles"]]
+    yield from ("", Table(["role", *columns[1:]], roles), "")
+    yield f"Random play, {report['episodes']} episodes of {report['episode_steps']:.4g} steps"
+    columns = ["name", "direction", "mean", "lowest", "highest"]
+    objectives = [[own[column] for column in columns] for own in report["objectives"]]
+    yield from (Table(["objective", *columns[1:]], objectives), "")
+    basis = "measured" if report["generation_measured"] else "stepping alone, so at least"
+    yield f"Seeding: {'repeatable' if report['repeatable'] else 'NOT repeatable'}"
+    yield f"Speed: {report['steps_per_second']:,.0f} steps a second on one rank"
+    yield (
+        f"A generation: about {report['steps_per_generation']:,.0f} steps and "
+        f"{report['seconds_per_generation']:.3g} s on one rank ({basis})"
+    )
+    yield (
+        f"The run: about {report['generations']:,} generations and "
+        f"{datetime.timedelta(seconds=round(min(report['seconds'], 1e10)))} on one rank"
+    )
+    yield f"Memory: about {report['memory_bytes'] / 1e9:.2g} GB, besides Python and its libraries"
+    for warning in report["warnings"]:
+        yield from f"warning: {warning}".splitlines()

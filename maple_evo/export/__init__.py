@@ -1,0 +1,1 @@
+"""A team as files that run without maple-evo."""

@@ -1,0 +1,110 @@
+"""Runs an exported maple-evo team with NumPy alone. Run this file to check the bundle."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from maple_evo.envs.coding import Coder, MisfitError
+
+Floats = NDArray[np.float32]
+TOLERANCE = 1e-5
+
+
+class Agent:
+    """One seat. Arrays have a batch axis first."""
+
+    def __init__(self, folder: Path, description: Mapping[str, Any]) -> None:
+        self.description, self.coder = description, Coder(description)
+        self.planner = description["planner"]
+        with np.load(folder / description["numpy"]) as file:
+            self.arrays = dict(file)
+
+    def encode(self, observation: Any, info: Any = None) -> tuple[Floats, NDArray[np.bool_]]:
+        """The environment's own observation -> a batch of one flat observation, and of one mask"""
+        seen = np.zeros((1, self.coder.observation_size), np.float32)
+        mask = np.ones((1, self.coder.action_size), np.bool_)
+        if self.coder.mask_place == "info" and info is None:
+            raise MisfitError("has its masks in `info`: act(observations, infos)")
+        self.coder.observe(observation, seen[0])
+        self.coder.mask(observation, info, mask[0])
+        return seen, mask
+
+    def plan(self, seen: Floats) -> Floats:
+        """PCMA's planner: the agent's own preference."""
+        if self.planner == "random":
+            objectives = len(self.arrays["preference.0.weight"])
+            return np.full((len(seen), objectives), 1 / objectives, np.float32)
+        alpha = 1 + np.logaddexp(0, self._network("planner", self._normalised(seen)))
+        return alpha / alpha.sum(axis=1, keepdims=True)
+
+    def act(self, seen: Floats, mask: Any = True, preference: Floats | None = None) -> Any:
+        """-> the environment's own actions. `preference` overrides the planner's."""
+        x = self._normalised(seen)
+        if self.planner:
+            own = self.plan(seen) if preference is None else preference
+            x = np.hstack([self._layer("actor.0", x), self._layer("preference.0", own)])
+            output = self._network("actor", np.tanh(x), first=1)
+        else:
+            output = self._network("actor", x)
+        unit = np.where(mask, output, -np.inf) if self.coder.discrete else np.tanh(output)
+        return self.coder.actions(unit)
+
+    def _normalised(self, seen: Floats) -> Floats:
+        return (np.asarray(seen, np.float32) - self.arrays["mean"]) * self.arrays["scale"]
+
+    def _layer(self, name: str, x: Floats) -> Floats:
+        return x @ self.arrays[f"{name}.weight"] + self.arrays[f"{name}.bias"]
+
+    def _network(self, name: str, x: Floats, first: int = 0) -> Floats:
+        x = self._layer(f"{name}.{first}", x)
+        if f"{name}.{first + 1}.bias" in self.arrays:
+            return self._network(name, np.tanh(x), first + 1)
+        return x
+
+
+class Team:
+    def __init__(self, folder: str | Path = Path(__file__).parent) -> None:
+        self.description = json.loads(Path(folder, "team.json").read_bytes())
+        self.agents = {own["seat"]: Agent(Path(folder), own) for own in self.description["agents"]}
+
+    def act(self, observations: Mapping[Any, Any], infos: Any = None) -> dict[Any, Any]:
+        """PettingZoo dicts in and out, by the rule that earned the team's returns."""
+        given = {}
+        for name, observation in observations.items():
+            if str(name) not in self.agents:
+                raise MisfitError(f"there is no seat {name!r}; the seats are {list(self.agents)}")
+            agent, info = self.agents[str(name)], None if infos is None else infos.get(name, {})
+            try:
+                given[name] = (agent, *agent.encode(observation, info))
+            except MisfitError as error:
+                raise MisfitError(f"{name} {error}") from None
+        plans = [agent.plan(seen) for agent, seen, _ in given.values() if agent.planner == "same"]
+        agreed = np.mean(plans, axis=0) if plans else None
+        return {
+            name: agent.act(seen, mask, agreed if agent.planner == "same" else None)[0]
+            for name, (agent, seen, mask) in given.items()
+        }
+
+    def check(self) -> float:
+        """-> the largest difference from the archive's actions on the test vectors.
+
+        A continuous action's is in units of half its range.
+        """
+        worst = 0.0
+        for agent in self.agents.values():
+            own, space = agent.arrays, agent.description["actions"]
+            actions = np.array(agent.act(own["test.observation"], own["test.mask"]), float)
+            half = np.subtract(space["high"], space["low"]) / 2 if "low" in space else 1
+            gap = abs(actions - own["test.action"]).reshape(len(actions), -1)
+            worst = np.maximum(worst, (gap / np.where(half, half, 1)).max())
+        return float(worst)
+
+
+if __name__ == "__main__":
+    difference = Team().check()
+    print(f"largest difference from the archive's actions: {difference:.2g}")
+    raise SystemExit(not difference <= TOLERANCE)

@@ -1,0 +1,1 @@
+"""One HTML page about a run, with its data, style and scripts inside."""

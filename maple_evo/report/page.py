@@ -1,0 +1,66 @@
+"""Gathers a run's data, and fills in the page."""
+
+import io
+import math
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from ruamel.yaml import YAML
+
+from maple_evo.archive.contents import Contents
+from maple_evo.outputs import Place, output_file, write_file
+from maple_evo.workbench.lookup import Source
+from maple_evo.workbench.measures import Measures
+
+
+def write_report(source: Source, file: Place) -> Path:
+    path, contents = output_file(file, ".html", ".htm"), source.contents
+    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    page = pages.get_template("page.html").render(
+        name=source.name, run=contents, data=_data(contents), config=_config(contents)
+    )
+    return write_file(path, page.encode())
+
+
+def _data(contents: Contents) -> dict[str, Any]:
+    measures, entries = Measures(contents), contents.entries()
+    labels = [("front", "")] * len(contents.front) + [("best", "best")] * bool(contents.best)
+    labels += [("saved", name) for name in contents.saved]
+    rows = zip(entries, labels, measures.means(entries), measures.errors(entries), strict=True)
+    return {
+        "measures": measures.names,
+        "signs": measures.signs.tolist(),
+        "objectives": measures.objectives,
+        "seats": contents.spec["seats"],
+        "teams": [
+            {
+                "id": entry.team.id,
+                "kind": kind,
+                "name": name,
+                "means": means.tolist(),
+                "errors": errors.tolist(),
+                "episodes": entry.means.episodes,
+                "members": [member.id for member in entry.team.members],
+                "own": entry.means.agent_returns.tolist(),
+                "preferences": entry.means.agent_preferences.round(4).tolist(),
+            }
+            for entry, (kind, name), means, errors in rows
+        ],
+        "members": {
+            name: {"policy": member.policy, **vars(contents.origins[member.policy])}
+            for name, member in contents.members().items()
+        },
+        "history": [
+            [name, [value if math.isfinite(value) else None for value in column.tolist()]]
+            for name, column in contents.history.items()
+        ],
+    }
+
+
+def _config(contents: Contents) -> str:
+    """Without `output`, since a page is passed around and that may be a private path."""
+    yaml, text = YAML(typ="safe"), io.StringIO()
+    yaml.default_flow_style, yaml.sort_base_mapping_type_on_output = None, False  # type: ignore[assignment]
+    yaml.dump({key: value for key, value in contents.config.items() if key != "output"}, text)
+    return text.getvalue()

@@ -1,0 +1,1 @@
+"""What users do with an archive: look up, select, compose, improve and replay its teams."""
