@@ -25,3 +25,4 @@ test: install
 benchmark: install
 	$(BIN)/python benchmarks/evaluation.py
 	$(BIN)/python benchmarks/adapter.py
+	$(BIN)/python benchmarks/inspecting.py

@@ -21,16 +21,20 @@ def lattice(objectives: int, at_least: int) -> NDArray[np.float64]:
 def spread(objectives: int, count: int) -> NDArray[np.float64]:
     """`count` well-separated preferences, -> [count, objectives]
 
-    Where no lattice has exactly that many points, the corners come first, then the even
-    weighting, then each time the lattice point farthest from those taken. A single preference is
-    the even weighting.
+    Where no lattice has exactly that many points, the even weighting comes with the largest
+    lattice that fits, and then each time the point of the next lattice farthest from those taken.
+    A single preference is the even weighting.
     """
     if count == 1:
         return np.full((1, objectives), 1 / objectives)
     points = lattice(objectives, count)
     if len(points) == count:
         return points
-    taken = [*np.eye(objectives), np.full(objectives, 1 / objectives)]
+    sizes = (math.comb(n + objectives - 1, objectives - 1) for n in itertools.count(1))
+    fitting = max(itertools.takewhile(lambda size: size < count, sizes), default=objectives)
+    taken, even = list(lattice(objectives, fitting)), np.full(objectives, 1 / objectives)
+    if not np.isclose(taken, even).all(axis=1).any():
+        taken.append(even)
     while len(taken) < count:
         gaps = np.linalg.norm(points[:, None] - np.array(taken), axis=-1).min(axis=1)
         taken.append(points[gaps.argmax()])

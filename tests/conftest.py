@@ -7,7 +7,7 @@ from hypothesis import settings
 import maple_evo
 from maple_evo.commands import main
 
-from harness import ROOT, mixed, small
+from harness import ROOT, small
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -44,13 +44,12 @@ def run_copy(finished, tmp_path):
 
 @pytest.fixture(scope="session")
 def planned(tmp_path_factory):
-    """The folder of a short run on assurance with both TD3 and PCMA members."""
-    folder = tmp_path_factory.mktemp("planned")
-    archive = maple_evo.run(mixed(output=folder, seed=1), quiet=True)
-    kinds = {}
-    for team in archive.teams:
-        kinds |= {bool(p): m for m, p in zip(team.members, team.agent_preferences, strict=True)}
-    archive.compose([kinds[False], kinds[True]] * 2, save="both")
+    """A short run on assurance, whose saved team `both` has TD3 and PCMA members in turn."""
+    folder, other = map(tmp_path_factory.mktemp, ("planned", "other"))
+    archive = maple_evo.run(small(output=folder, seed=1), quiet=True)
+    pcma = maple_evo.run(small(generations=1, output=other, learner={"name": "pcma"}), quiet=True)
+    members = [archive.teams[0].members[0], pcma.teams[0].members[1]] * 2
+    archive.compose(members, borrow=other, save="both")
     return folder
 
 

@@ -68,7 +68,7 @@ class ArchiveViews:
         ]
         yield from (Table(["policy", "origin", "descent"], rows), "")
         seats = {own["id"]: ",".join(own["seats"]) for own in policy["teams"]}
-        teams = [team for team in self._archive.all_teams() if team.id in seats]
+        teams = list({t.id: t for t in self._archive.all_teams() if t.id in seats}.values())
         if not teams:
             yield "It serves in no team, and the archive no longer holds its weights"
             return
@@ -103,7 +103,12 @@ class ArchiveViews:
             )
             table = self._teams([miss.team for miss in selection.misses])
             for row, miss in zip(table.rows, selection.misses, strict=True):
-                failed = "; ".join(f"{text}, with {end:.5g}" for text, end in miss.failed.items())
+                failed = "; ".join(
+                    f"{text}: sure only of {end:.5g}"
+                    if selection.confidence
+                    else f"{text}: has {end:.5g}"
+                    for text, end in miss.failed.items()
+                )
                 row.append(failed + " on fresh episodes" * miss.fresh)
             yield Table([*table.header, "misses"], table.rows)
 

@@ -6,7 +6,7 @@ const COLOURS = [BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", CHOSEN, "#f0e
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  for (const child of children.flat(3)) node.append(child);
+  for (const child of children.flat(Infinity)) node.append(child);
   return node;
 }
 const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);

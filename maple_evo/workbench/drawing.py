@@ -36,6 +36,7 @@ def draw_episode(
     colours = {kinds[0]: AGENT} | dict(zip(kinds[1:], cycle(OTHERS)))
     with matplotlib.rc_context(STYLE):
         figure: Any = Figure(figsize=(3.3 + 3.7 * len(views), 4.3), dpi=100, layout="constrained")
+        figure.get_layout_engine().set(w_pad=0.1, h_pad=0.07)
         canvas = FigureCanvasAgg(figure)
         *panels, side = figure.subfigures(
             1, len(views) + 1, width_ratios=[*[3.7] * len(views), 3.1]
@@ -64,7 +65,8 @@ def _arena(panel: Any, title: str, plane: tuple[int, int], places: Any, margin: 
     low, high = places.min(axis=(0, 1)), places.max(axis=(0, 1))
     reach = 0.53 * (high - low).max() + margin
     x, y = ((low[axis] + high[axis]) / 2 + np.array([-reach, reach]) for axis in plane)
-    axes = panel.add_subplot(aspect="equal", xlim=x, ylim=y, title=title)
+    axes = panel.add_subplot(aspect="equal", xlim=x, ylim=y)
+    axes.set_title(title, loc="left", size=9)
     axes.set(xlabel="xyz"[plane[0]], ylabel="xyz"[plane[1]])
     axes.locator_params(nbins=5)
     return axes
@@ -112,13 +114,13 @@ def _returns(panel: Any, totals: Any, steps: list[int], spec: EnvSpec) -> Update
         axes.set_title(name, loc="left", size=9)
         axes.spines[["top", "right"]].set_visible(False)
         lines += axes.plot([], [], color=INK, lw=1.6, animated=True)
-        labels.append(axes.text(1, 1.04, "", transform=axes.transAxes, ha="right", animated=True))
+        labels.append(axes.set_title("", loc="right", size=9, animated=True))
 
     def update(frame: int) -> list[Any]:
         step = steps[frame]
         for line, label, total in zip(lines, labels, totals.T, strict=True):
             line.set_data(range(step + 1), total[: step + 1])
-            label.set_text(f"{total[step] + 0.0:.4g}")
+            label.set_text(f"{total[step] + 0.0:.4g}".replace("-", "−"))
         return lines + labels
 
     return update

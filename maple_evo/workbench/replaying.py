@@ -118,12 +118,10 @@ def _picture(frame: Any) -> Image.Image:
     elif isinstance(frame, np.ndarray) and frame.ndim in (2, 3):
         pixels = 255 * frame if frame.dtype.kind == "f" and frame.max() <= 1 else frame
         picture = Image.fromarray(pixels.astype(np.uint8)).convert("RGB")
+        zoom = max(MAX_PIXELS // 2 // max(picture.size), 1)  # for a grid with a pixel to a cell
+        picture = picture.resize([zoom * side for side in picture.size], Image.Resampling.NEAREST)
     else:
         raise EnvError(f"env: render() returned {type(frame).__name__}, not a picture or text")
-    zoom = max(MAX_PIXELS // 2 // max(picture.size), 1)
-    picture = picture.resize(
-        (zoom * picture.width, zoom * picture.height), Image.Resampling.NEAREST
-    )
     picture.thumbnail((MAX_PIXELS, MAX_PIXELS))
     return picture
 
@@ -139,7 +137,7 @@ def _gif(frames: list[Image.Image]) -> bytes:
         return whole
 
     samples = sheet([*frames[:: len(frames) // 8 + 1], frames[-1]])
-    palette = samples.quantize(255, Image.Quantize.FASTOCTREE)
+    palette = samples.quantize(255, Image.Quantize.MEDIANCUT)
     first, *rest = (
         sheet([own]).quantize(palette=palette, dither=Image.Dither.NONE) for own in frames
     )

@@ -29,8 +29,13 @@ class Miss:
 @dataclass(frozen=True)
 class Selection:
     team: ScoredTeam | None  # None if nothing qualifies
-    confirmed: bool = False  # its returns are from the fresh episodes that confirmed it
+    confidence: float | None
     misses: list[Miss] = field(default_factory=list)
+
+    @property
+    def confirmed(self) -> bool:
+        """The team's returns are from the fresh episodes that confirmed it."""
+        return bool(self.team and self.confidence)
 
     def summary(self) -> dict[str, Any]:
         """What `select --json` prints."""
@@ -77,9 +82,11 @@ class Selector:
         if not qualified:
             spans = self._measures.span[[own.measure for own in self._where]]
             nearest = np.argsort((short.clip(min=0) / spans).sum(axis=1), kind="stable")[:ATTEMPTS]
-            return Selection(None, misses=[self._miss(ranking[i], confidence) for i in nearest])
+            return Selection(
+                None, confidence, [self._miss(ranking[i], confidence) for i in nearest]
+            )
         if confidence is None:
-            return Selection(ScoredTeam(qualified[0], self._contents))
+            return Selection(ScoredTeam(qualified[0], self._contents), None)
         return self._confirm(qualified[:ATTEMPTS], confidence, episodes, seed, trust_env)
 
     def _confirm(
@@ -100,9 +107,9 @@ class Selector:
             for team in (entry.team for entry in hopefuls):
                 entry = Entry.of(team, *arena.play([Match(team, seeds)], contents.policies))
                 if not (miss := self._miss(entry, level, fresh=True)).failed:
-                    return Selection(miss.team, confirmed=True, misses=misses)
+                    return Selection(miss.team, confidence, misses)
                 misses.append(miss)
-        return Selection(None, misses=misses)
+        return Selection(None, confidence, misses)
 
     def _judged(self, entries: list[Entry], confidence: float | None) -> tuple[Values, Values]:
         ends = constraints.bounds(entries, self._where, self._measures, confidence)

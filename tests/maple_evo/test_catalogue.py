@@ -70,7 +70,7 @@ def test_the_manuals_own_environment_is_learned():
 
 def test_the_manuals_own_compiled_task_is_learned():
     archive = example("own-task", "wells")
-    assert archive._contents.spec["native"]
+    assert archive.teams[0].contents.spec["native"]
     assert archive.teams[0].returns[0] > 25
     assert archive.teams[-1].returns[1] > 25
     parallel_api_test(maple_evo.make_env("wells:make"))

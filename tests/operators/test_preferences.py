@@ -17,3 +17,8 @@ def test_distinct_weights_with_every_corner(objectives, extra):
 def test_the_default_count_has_the_even_weighting():
     np.testing.assert_allclose(spread(2, 7)[:, 0], np.linspace(0, 1, 7))
     assert np.isclose(spread(3, 7), 1 / 3).all(axis=1).any()
+
+
+def test_the_default_count_favours_no_objective():
+    weights = spread(3, 7).round(9)
+    assert set(map(tuple, weights)) == set(map(tuple, weights[:, [1, 2, 0]]))

@@ -1,3 +1,4 @@
+import re
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,7 +29,7 @@ def opened(browser, file):
     page.on("request", lambda request: requests.append(request.url))
     page.goto(Path(file).absolute().as_uri())
     yield page
-    assert "NaN" not in page.locator("main").inner_html()
+    assert not re.search(r"NaN|undefined|\[object", page.locator("main").inner_html())
     assert (problems, requests) == ([], [page.url])
     page.close()
 
