@@ -29,6 +29,7 @@ class Pool:
     def __init__(self, ranks: Ranks, plans: Sequence[Plan]) -> None:
         self.library = Library()
         self.steps = 0  # environment steps taken through this pool
+        self.learned_steps = 0  # those that learners took themselves, never reset
         self.last_fault = ""
         self.lowest = np.full(len(ranks.local.env.spec.objectives), np.inf)  # of any mean return
         self._ranks, self._plans = ranks, plans
@@ -44,6 +45,7 @@ class Pool:
         """Both are by block, in the order of the method's plans."""
         trained = self._on_blocks("train", {b: (lesson,) for b, lesson in lessons.items()})
         self.steps += sum(block.env_steps for block in trained)
+        self.learned_steps += sum(block.env_steps for block in trained)
         return dict(zip(lessons, trained, strict=True))
 
     def states(self) -> list[dict[str, Any]]:

@@ -65,6 +65,6 @@ def test_learners_of_the_users_own_mix_with_built_in_ones():
     archive = maple_evo.run(
         small(toy("Arc", agents=2), method={"learner": learners, "survivors": 30})
     )
-    sizes = {policy.architecture.sizes for policy in archive._contents.policies.values()}
+    sizes = {policy.architecture.sizes for policy in archive.teams[0].contents.policies.values()}
     assert sizes == {(2, 64, 64, 1), (2, 3, 1)}
     assert archive.config["method"]["learner"][1]["hidden"] == [3]

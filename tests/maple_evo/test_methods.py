@@ -79,7 +79,7 @@ def test_pcma_and_td3_members_are_varied_archived_and_composed_into_one_team():
     learners = [shrunk(LEARNERS, "td3"), shrunk(LEARNERS, "pcma")]
     method = {"learner": learners, "survivors": 60, "variants": 4}
     archive = maple_evo.run(small("predator_prey", 4, method=method))
-    contents = archive._contents
+    contents = archive.teams[0].contents
     kinds = {
         (bool(member.preference), contents.origins[member.policy].kind): name
         for name, member in contents.members().items()

@@ -1,0 +1,1 @@
+"""The peers' contestants. They run in .venv-peers, which has requirements.txt."""

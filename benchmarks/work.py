@@ -1,0 +1,38 @@
+"""The sizes that we and the peers both work at."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+Round = Callable[[], float]
+HIDDEN = (64, 64)
+
+# TD3: one block of the default job on `assurance`.
+ANCHORS, OBSERVED, ACTIONS, BATCH, UPDATES, REPLAY = 4, 17, 2, 128, 150, 200_000
+# IPPO on a spread of two agents and two landmarks, with episodes of 25 steps.
+EPISODES, HORIZON, EPOCHS, MINIBATCHES, BATCHES = 82, 25, 4, 4, 8
+# Evaluation: teams of four networks of their own.
+TEAMS, SEATS, TEAM_EPISODES = 64, 4, 32
+SIZES = {"assurance": (17, *HIDDEN, 2), "catch": (16, *HIDDEN, 3)}
+# MOMAland's own defaults, but for the networks' width.
+MOMAPPO = {"steps": 1280, "epochs": 2, "minibatches": 2}
+WORLDS = 4096  # for stepping alone
+
+
+def flops_per_step(task: str) -> int:
+    return SEATS * sum(2 * a * b for a, b in pairwise(SIZES[task]))
+
+
+def population(task: str, teams: int = TEAMS) -> list[NDArray[np.float32]]:
+    """The normaliser, then each layer's weight and bias, as [teams, seats, rows, columns].
+
+    The networks barely move, so that no episode ends early and no work is wasted on finished ones.
+    """
+    rng, sizes = np.random.default_rng(0), SIZES[task]
+    shapes = [shape for a, b in pairwise(sizes) for shape in ((a, b), (1, b))]
+    layers = [rng.normal(0, 0.15, (teams, SEATS, *shape)) for shape in shapes]
+    layers[-2:] = [0.002 * own for own in layers[-2:]]
+    normaliser = np.broadcast_to([[0.1], [2]], (teams, SEATS, 2, sizes[0]))
+    return [own.astype(np.float32) for own in (normaliser, *layers)]
