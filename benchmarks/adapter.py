@@ -17,7 +17,7 @@ from maple_evo.config.loading import load_config
 from maple_evo.envs.registry import build_env
 from maple_evo.envs.settings import EnvSettings
 from maple_evo.pool.pool import Pool
-from maple_evo.pool.worker import OneRank
+from maple_evo.pool.schedule import Ranks
 from maple_evo.rl_inner.rollout import Match, play
 from maple_evo.seeds import Seeds
 
@@ -77,7 +77,7 @@ def generation(agents: int) -> Callable[[], object]:
     method = {"name": "maple", "anchors": 2, "learner": learners, "exploration_steps": 0}
     env = {"name": "adapter:Crowd", "args": {"agents": agents}}
     config, folder = load_config({"env": env, "method": method})
-    ranks = OneRank()
+    ranks = Ranks()
     ranks.local.start(config.env, folder)
     maple = config.resolved(ranks.local.env.spec).method.build(ranks.local.env.spec, Seeds(0))
     pool = Pool(ranks, maple.plans)

@@ -24,7 +24,7 @@ class Result(NamedTuple):
 
 
 def contest(entrants: Mapping[str, str], rounds: int) -> dict[str, Result]:
-    """Each entrant is `module:function argument ...`. Those under `peers` run in their environment."""
+    """Each entrant is `module:function argument ...`. Those in `peers` run in .venv-peers."""
     # The OPENBLAS variables hold it to an older kernel, which would lower a rate to beat.
     env = {key: value for key, value in os.environ.items() if not key.startswith("OPENBLAS")}
     env |= {"OMP_NUM_THREADS": "1", "JAX_PLATFORMS": "cpu"}

@@ -14,7 +14,7 @@ from maple_evo.config.loading import load_config
 from maple_evo.envs.registry import build_env
 from maple_evo.envs.settings import EnvSettings
 from maple_evo.pool.pool import Pool
-from maple_evo.pool.worker import OneRank
+from maple_evo.pool.schedule import Ranks
 from maple_evo.rl_inner.forward import Exploration
 from maple_evo.rl_inner.learner import Block, Lesson
 from maple_evo.rl_inner.ppo import IppoSettings
@@ -24,9 +24,7 @@ from maple_evo.seeds import Seeds
 
 
 def _env(name: str, device: str = "cpu") -> Any:
-    env: Any = build_env(EnvSettings(name=name), Path.cwd())
-    env.device = device
-    return env
+    return build_env(EnvSettings(name=name), Path.cwd()).on(device)
 
 
 def td3(device: str = "cpu", anchors: Any = work.ANCHORS) -> Round:
@@ -54,7 +52,9 @@ def ippo(device: str = "cpu", anchors: Any = 1) -> Round:
     preferences, seeds = np.full((int(anchors), 2), 0.5), itertools.count()
     learner = settings.learner(_env("spread", device), Block(0, preferences, 0), device)
     teams = list(map(Team, learner.anchors().members))
-    return lambda: learner.train(Lesson(preferences, np.ones(2), next(seeds), teams=teams)).env_steps
+    return lambda: (
+        learner.train(Lesson(preferences, np.ones(2), next(seeds), teams=teams)).env_steps
+    )
 
 
 def momappo(env: str) -> Round:
@@ -62,7 +62,7 @@ def momappo(env: str) -> Round:
     rounds = 4 if ":" in env else 16
     method = {"name": "momappo", "teams": 1, "rounds": rounds, **work.MOMAPPO}
     config, folder = load_config({"env": env, "method": method})
-    ranks, generations = OneRank(), itertools.count(1)
+    ranks, generations = Ranks(), itertools.count(1)
     ranks.local.start(config.env, folder)
     spec = ranks.local.env.spec
     running = config.resolved(spec).method.build(spec, Seeds(0))
@@ -77,7 +77,9 @@ def momappo(env: str) -> Round:
     return generation
 
 
-def evaluation(task: str, episodes: Any = work.TEAM_EPISODES, device: str = "cpu", teams: Any = work.TEAMS) -> Round:
+def evaluation(
+    task: str, episodes: Any = work.TEAM_EPISODES, device: str = "cpu", teams: Any = work.TEAMS
+) -> Round:
     """With the packing of weights, and the records."""
     env, shape = _env(task, device), Architecture(sizes=work.SIZES[task])
     parts = [own.reshape(*own.shape[:2], -1) for own in work.population(task, int(teams))]

@@ -168,6 +168,9 @@ class Adapter(Guarded):
             self._loan.close()
         return step
 
+    def on(self, device: str) -> "Adapter":
+        return self
+
     def close(self) -> None:
         self._loan.close()
         if self.env is not None:

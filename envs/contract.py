@@ -56,4 +56,7 @@ class BatchedEnv(Protocol):
     def step(self, actions: NDArray[np.float32]) -> Step:
         """actions: [worlds, seats, action_width] in [-1, 1] or one-hot, read only where alive."""
 
+    def on(self, device: str) -> "BatchedEnv":
+        """The same environment, for rollouts on that device if it can run there."""
+
     def close(self) -> None: ...

@@ -1,5 +1,6 @@
 """Native tasks: scalar functions over one world, and the batched contract on top of them."""
 
+import copy
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -87,6 +88,7 @@ class NativeEnv:
     """A task one step at a time. Policies are rolled out by the fused kernel instead."""
 
     capacity = 4096
+    device = "cpu"  # where the fused kernel runs
 
     def __init__(self, task: Task) -> None:
         self.task = task
@@ -116,6 +118,11 @@ class NativeEnv:
             self._running[:] = False
         step.alive[self._running] = True
         return step
+
+    def on(self, device: str) -> "NativeEnv":
+        own = copy.copy(self)
+        own.device = device
+        return own
 
     def close(self) -> None:
         pass

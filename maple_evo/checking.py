@@ -18,7 +18,8 @@ from maple_evo.envs.settings import STEP_LIMIT
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.library import Library
 from maple_evo.pool.pool import Pool
-from maple_evo.pool.worker import OneRank
+from maple_evo.pool.schedule import Ranks
+from maple_evo.rl_inner.devices import check_device
 from maple_evo.rl_inner.forward import Exploration
 from maple_evo.rl_inner.rollout import Match, blank_team, compile_for, play
 from maple_evo.seeds import Seeds
@@ -30,7 +31,8 @@ TRIAL_SECONDS = 5.0  # whole generations are timed only if their steps take less
 
 def check_config(source: Source, overrides: Sequence[str]) -> dict[str, Any]:
     config, folder = load_config(source, overrides)
-    ranks = OneRank()
+    ranks = Ranks()
+    check_device(config.device)
     with closing(ranks.local), threadpool_limits(1):
         ranks.local.start(config.env, folder)
         env, spec = ranks.local.env, ranks.local.env.spec
@@ -79,13 +81,13 @@ def _play_at_random(env: BatchedEnv, seeds: Seeds) -> tuple[Scores, float, bool]
     return Scores.pooled(first.scores + parts), rate, all(np.array_equal(*pair) for pair in pairs)
 
 
-def _cost(config: Config, ranks: OneRank, length: float, rate: float) -> dict[str, Any]:
+def _cost(config: Config, ranks: Ranks, length: float, rate: float) -> dict[str, Any]:
     spec = ranks.local.env.spec
     steps = config.method.steps_per_generation(spec, length)
     seconds = steps / rate
     if measured := seconds < TRIAL_SECONDS:
         method = config.method.build(spec, Seeds(config.seed))
-        pool = Pool(ranks, method.plans)
+        pool = Pool(ranks, method.plans, config.evaluation_device)
         pool.build(config.device, [None] * len(method.plans))
         for generation in (1, 2):  # the first has no survivors yet, and loads the kernels
             began, pool.steps = time.monotonic(), 0

@@ -21,11 +21,13 @@ from maple_evo.errors import InputError, StoppedError
 from maple_evo.ledger import Ledger
 from maple_evo.methods.method import Heritage
 from maple_evo.pool.pool import Pool
-from maple_evo.pool.worker import Job, Ranks
+from maple_evo.pool.schedule import Job, Ranks
 from maple_evo.progress import Progress
+from maple_evo.rl_inner.devices import check_device
 from maple_evo.rl_inner.rollout import compile_for
 from maple_evo.run_folder import RunFolder
 from maple_evo.seeds import Seeds
+from maple_evo.timing import Timing, summary
 from maple_evo.warm_start import read_heritage
 
 PACKAGES = ("maple-evo", "numpy", "numba", "torch", "pymoo", "deap", "h5py", "pettingzoo")
@@ -39,6 +41,7 @@ class Engine:
         """Check all that can be checked before anything is written."""
         self._began = self._drawn = time.monotonic()
         self._ranks, self._config_folder = ranks, config_folder
+        check_device(config.device)
         ranks.local.start(config.env, config_folder)
         self._spec = spec = ranks.local.env.spec
         self._config = config = config.resolved(spec)
@@ -49,7 +52,7 @@ class Engine:
         self._board = Board(self._folder.path / "tensorboard", config.tensorboard)
         self._progress = Progress(config.budget.limits(), quiet)
         self._method = config.method.build(spec, Seeds(config.seed))
-        self._pool = Pool(ranks, self._method.plans)
+        self._pool = Pool(ranks, self._method.plans, config.evaluation_device)
         self._ledger = Ledger(spec, Seeds(config.seed).episodes("report", config.report_episodes))
 
     def run(self, stop: threading.Event) -> Path:
@@ -86,6 +89,7 @@ class Engine:
     def _loop(self, stop: threading.Event) -> None:
         ledger, earlier = self._ledger, self._ledger.seconds
         due = 0.0  # the first generation is always saved
+        timing, first = Timing(self._ranks), ledger.generation
         self._progress.begin(ledger)
         while True:
             outcome = self._method.generation(
@@ -106,10 +110,14 @@ class Engine:
             last = self._budget_spent() or stop.is_set()
             self._progress.show(ledger, last)
             if last:
+                figures = timing.figures(ledger.generation - first)
                 self._commit()
+                self._folder.note(figures)
+                self._progress.say(summary(figures))
                 return
             if time.monotonic() >= due:
-                due = self._checkpoint()
+                with timing.left_out():
+                    due = self._checkpoint()
 
     def _checkpoint(self) -> float:
         """-> when the next one is due"""
@@ -138,7 +146,7 @@ class Engine:
         )
         compile_for(self._ranks.local.env)
         arguments = (config.env, self._config_folder, sys.path)
-        self._ranks.run([Job(rank, "start", arguments) for rank in range(1, size)])
+        self._ranks.run([Job(rank, ("start", arguments)) for rank in range(1, size)])
         blocks = range(len(self._method.plans))
         self._pool.build(config.device, [stored[f"block{b}"] if stored else None for b in blocks])
 

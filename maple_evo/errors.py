@@ -4,7 +4,7 @@ import traceback
 
 from maple_evo.archive.errors import ArchiveError, WriteError
 from maple_evo.envs.spec import EnvError, EnvFaultError
-from maple_evo.rl_inner.learner import DeviceError
+from maple_evo.rl_inner.devices import DeviceError
 
 FAILURE, BAD_INPUT, STOPPED_EARLY = 1, 2, 75
 

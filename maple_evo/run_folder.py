@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,7 @@ class RunFolder:
         self.path = path
         self.archive = path / store.FILE_NAME
         self._history, self._picture = path / "history.csv", path / "front.png"
+        self._timing = path / "timing.json"
         self._checkpoint = path / "checkpoint"
 
     @contextmanager
@@ -50,7 +52,7 @@ class RunFolder:
     def load(self) -> dict[str, checkpoint.Tree]:
         """-> the last checkpoint; nothing for a new run, which may overwrite nothing."""
         parts = checkpoint.load(self._checkpoint)
-        for path in (self.archive, self._history, self._picture):
+        for path in (self.archive, self._history, self._picture, self._timing):
             if path.exists() and not parts:
                 raise InputError(
                     f"{path} exists, but there is no checkpoint to resume from; "
@@ -72,3 +74,6 @@ class RunFolder:
 
     def draw(self, contents: Contents) -> None:
         replace_file(self._picture, front_png(contents))
+
+    def note(self, timing: Mapping[str, float]) -> None:
+        replace_file(self._timing, json.dumps(timing, indent=1).encode())

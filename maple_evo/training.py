@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from threadpoolctl import threadpool_limits
 
 from maple_evo.pool.launch import lead_or_serve
-from maple_evo.pool.worker import Ranks
+from maple_evo.pool.schedule import Ranks
 from maple_evo.stopping import stop_requests
 
 if TYPE_CHECKING:

@@ -41,6 +41,10 @@ def chain(layers: Sequence[tuple[int, int, int, int]]) -> Chain:
     return Chain(np.array(table), pitch, aligned(3, max(place, (CHUNK + 1) * pitch)))
 
 
+def chunked(rows: int) -> int:
+    return -(-rows // CHUNK) * CHUNK
+
+
 def aligned(rows: int, size: int) -> Floats:
     """Uninitialised, and on cache lines if `size` is padded."""
     memory = np.empty(rows * size + 16, np.float32)
@@ -60,10 +64,10 @@ def forward(
     layers: Any, pitch: int, scratch: Floats, weights: Floats, x: Floats, y: Floats, kept: Floats
 ) -> None:
     """x and y are [networks, batch * width]. `kept` takes the activations: it is
-    [networks, padded(batch) * pitch] for `backward` to use, or else [1, CHUNK * pitch]."""
+    [networks, chunked(batch) * pitch] for `backward` to use, or else one row for one chunk."""
     first, last, own = layers[0], layers[-1], scratch[0]
-    batch, keep = x.shape[1] // first[INPUTS], len(kept) == len(x)
-    keep &= kept.shape[1] >= batch * pitch
+    batch, keep = x.shape[1] // first[INPUTS], len(kept) == len(weights)
+    keep &= kept.shape[1] >= (batch + CHUNK - 1) // CHUNK * CHUNK * pitch
     own[:] = 0
     for network in range(len(weights)):
         for layer in layers:
@@ -78,7 +82,12 @@ def forward(
                 kept[network, top * pitch :] if keep else kept[0, 0:],
             )
             _copy(
-                x[network, top * first[INPUTS] :], first[INPUTS], seen, pitch, rows, first[INPUTS]
+                x[network % len(x), top * first[INPUTS] :],
+                first[INPUTS],
+                seen,
+                pitch,
+                rows,
+                first[INPUTS],
             )
             for layer in layers:
                 inputs, stride, w = layer[INPUTS], padded(layer[OUTPUTS]), own[layer[PLACE] :]
@@ -169,16 +178,28 @@ def backward(
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
 
+@register_jitable(fastmath={"reassoc"})
+def _length(vector: Floats) -> float:
+    squares = 0.0
+    for i in range(len(vector)):
+        squares += np.float64(vector[i]) ** 2
+    return math.sqrt(squares)
+
+
 @compiled
 def adam(
-    weights: Floats, first: Floats, second: Floats, steps: Floats, gradient: Floats, lr: float
-) -> None:
-    """steps: [networks, 1], with this one counted."""
+    weights: Floats, first: Floats, second: Floats, steps: Floats, gradient: Floats, lr: float,
+    max_norm: float,
+) -> None:  # fmt: skip
+    """One step, after clipping each network's gradient. `steps` [networks, 1] counts it."""
     for network in range(len(weights)):
         w, m, v, g = weights[network], first[network], second[network], gradient[network]
+        steps[network, 0] += 1
+        clip = np.float32(1 if max_norm == math.inf else min(max_norm / (_length(g) + 1e-6), 1))
         rate = np.float32(lr / (1 - BETA1 ** float(steps[network, 0])))
         unbias = np.float32(1 / (1 - BETA2 ** float(steps[network, 0])))
         for i in range(len(w)):
-            m[i] += np.float32(1 - BETA1) * (g[i] - m[i])
-            v[i] += np.float32(1 - BETA2) * (g[i] * g[i] - v[i])
+            slope = clip * g[i]
+            m[i] += np.float32(1 - BETA1) * (slope - m[i])
+            v[i] += np.float32(1 - BETA2) * (slope * slope - v[i])
             w[i] -= rate * m[i] / (math.sqrt(v[i] * unbias) + np.float32(EPSILON))

@@ -50,6 +50,17 @@ class Tape(NamedTuple):
             np.zeros((episodes, steps, seats), np.bool_),
         )
 
+    @classmethod
+    def joined(cls, tapes: Sequence["Tape"]) -> "Tape":
+        """Tapes of one length, as a native task's are, without the steps that none of them took."""
+        unused = tapes[0].acted.shape[1] - max(
+            own.acted.any(axis=(0, 2)).sum() for own in tapes
+        )
+        columns = zip(*tapes, strict=True)
+        return cls._make(
+            np.concatenate([own[:, : own.shape[1] - unused] for own in c]) for c in columns
+        )
+
     def moves(self) -> "Moves":
         """A move lasts until the agent's next, which in a turn-based game is some steps later."""
         steps = self.acted.shape[1]
@@ -103,5 +114,7 @@ class Experience:
 
     @staticmethod
     def joined(parts: Sequence["Experience"]) -> "Experience":
+        if len(parts) == 1:
+            return parts[0]
         columns = [vars(part) for part in parts]
         return Experience(**{key: np.concatenate([c[key] for c in columns]) for key in columns[0]})

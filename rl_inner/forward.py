@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 from numpy.typing import NDArray
 
 from maple_evo.envs import stream
@@ -27,7 +27,6 @@ from maple_evo.rl_inner.packing import (
     SQUASH,
     TARGET,
     UNPLANNED,
-    WORLDS,
     Bank,
     Floats,
 )
@@ -79,17 +78,61 @@ class Choices(NamedTuple):
         return cls(actions[0], actions[1], preferences[0], preferences[1], *rest)
 
 
+@register_jitable
+def start_seats(streams: Any, seed: int) -> None:
+    """Each seat of a world gets a stream that no world's own stream shares."""
+    for seat in range(len(streams)):
+        stream.start(streams[seat], (seat + 1) << 32 | seed)
+
+
 def _start_streams(streams: Any, seeds: Any) -> None:
-    """Each seat of each world gets a stream that no world's own stream shares."""
     for world in range(len(seeds)):
-        for seat in range(streams.shape[1]):
-            stream.start(streams[world, seat], (seat + 1) << 32 | seeds[world])
+        start_seats(streams[world], seeds[world])
+
+
+@register_jitable
+def _dense(
+    x: Floats,
+    weights: Floats,
+    y: Floats,
+    pitch: int,
+    rows: int,
+    inputs: int,
+    width: int,
+    squash: int,
+) -> None:
+    """One layer, as a GPU's thread runs it, with four sums in registers."""
+    for row in range(rows):
+        for left in range(0, width, 4):
+            at = inputs * width + left
+            a, b, c, d = weights[at], weights[at + 1], weights[at + 2], weights[at + 3]
+            for i in range(inputs):
+                value, at = x[row * pitch + i], i * width + left
+                a, b = a + value * weights[at], b + value * weights[at + 1]
+                c, d = c + value * weights[at + 2], d + value * weights[at + 3]
+            at = row * pitch + left
+            for total in (a, b, c, d):
+                y[at] = math.tanh(total) if squash else total
+                at += 1
+
+
+@overload(_dense, target="cpu", jit_options={"forceinline": True}, strict=False)
+def _tiled(*kinds: Any) -> Any:
+    def dense(
+        x: Any, weights: Any, y: Any, pitch: Any, rows: Any, inputs: Any, width: Any, squash: Any
+    ) -> None:
+        arrays = (x, weights, weights[inputs * width :], y, y)
+        product(
+            arrays, (pitch, 1, width, 0, pitch), rows, inputs, width, TANH if squash else LINEAR
+        )
+
+    return dense
 
 
 @register_jitable
 def _run(bank: Bank, first: int, start: int, end: int, seat: int, observations: Floats) -> int:
     """Normalise by layer `first`, and run layers `start` to `end`. -> the output's column"""
-    worlds, pitch = len(observations), len(bank.scratch) // WORLDS
+    worlds, pitch = len(observations), bank.pitch
     size, mean = bank.layers[first, OUTPUTS], bank.weights[bank.layers[first, AT] :]
     scale = mean[padded(size) :]
     for world in range(worlds):
@@ -100,17 +143,15 @@ def _run(bank: Bank, first: int, start: int, end: int, seat: int, observations: 
     for index in range(start, end):
         layer = bank.layers[index]
         x, y = bank.scratch[layer[SOURCE] :], bank.scratch[layer[TARGET] :]
-        weights, stride = bank.weights[layer[AT] :], padded(layer[OUTPUTS])
-        arrays = (x, weights, weights[layer[INPUTS] * stride :], y, y)
-        finish = TANH if layer[SQUASH] else LINEAR
-        product(arrays, (pitch, 1, stride, 0, pitch), worlds, layer[INPUTS], stride, finish)
+        weights = bank.weights[layer[AT] :]
+        _dense(x, weights, y, pitch, worlds, layer[INPUTS], padded(layer[OUTPUTS]), layer[SQUASH])
     return bank.layers[end - 1, TARGET]
 
 
 @register_jitable
 def _plan(bank: Bank, seat: int, observations: Floats, out: Choices) -> None:
     """p ~ Dirichlet(α), or its mean, with α = 1 + softplus(planner), or 1 for `random`."""
-    program, pitch = bank.programs[seat], len(bank.scratch) // WORLDS
+    program, pitch = bank.programs[seat], bank.pitch
     output = _run(bank, program[FIRST], program[FIRST] + 1, program[ACTOR], seat, observations)
     for world in range(len(observations)):
         proposed, total = out.proposed[world, seat], ZERO
@@ -158,7 +199,7 @@ def _choose(logits: Floats, mask: Any, noise: np.float32, sample: bool, luck: An
 
 @register_jitable
 def _act(bank: Bank, seat: int, observations: Floats, masks: Any, out: Choices) -> None:
-    program, pitch = bank.programs[seat], len(bank.scratch) // WORLDS
+    program, pitch = bank.programs[seat], bank.pitch
     if program[PLANNING] != UNPLANNED:
         at = bank.layers[program[ACTOR] + 1, SOURCE]
         for world in range(len(observations)):

@@ -36,6 +36,12 @@ def play_fused(task: Task, bank: Bank, choices: Choices, sums: Scores, record: b
 
 @functools.cache
 def _kernel(reset: Any, observe: Any, step: Any) -> Any:
+    return compiled(episode_loop(reset, observe, step), reset, observe, step, packing, tile, Tape)
+
+
+def episode_loop(reset: Any, observe: Any, step: Any) -> Any:
+    """-> a function for either device. The CPU gives it many worlds, and a GPU's thread one."""
+
     def episodes(packed: Any, choices: Any, buffers: Any, reels: Any, sums: Any) -> None:
         bank, out, tape = Bank(*packed), Choices(*choices), Tape(*reels)
         states, streams, observations, masks, alive, guide = buffers
@@ -91,7 +97,7 @@ def _kernel(reset: Any, observe: Any, step: Any) -> Any:
             if left == 0:
                 break
 
-    return compiled(episodes, reset, observe, step, packing, tile, Tape)
+    return episodes
 
 
 @register_jitable

@@ -1,9 +1,9 @@
 """The learner contract. A learner trains a block of anchors, and knows nothing of the method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +13,10 @@ from maple_evo.archive.records import Member, Team
 from maple_evo.envs.contract import SEED_RANGE, BatchedEnv
 from maple_evo.envs.settings import Settings
 from maple_evo.envs.spec import EnvSpec
-from maple_evo.rl_inner.experience import Experience
+from maple_evo.rl_inner.experience import Experience, Tape
+from maple_evo.rl_inner.rollout import Match
 
 TRAINING_SEEDS = SEED_RANGE  # a learner's own episodes take seeds below this, and no other use
-
-
-class DeviceError(ValueError):
-    """The device in the config is not there."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +61,24 @@ class Learner(Protocol):
         """Everything that later training depends on: nested dicts of arrays and JSON values."""
 
     def restore(self, state: dict[str, Any]) -> None: ...
+
+
+class Request(NamedTuple):
+    """Episodes that a learner wants played and recorded."""
+
+    matches: list[Match]
+    policies: Mapping[str, Policy]
+
+
+Rounds = Generator[Request, list[Tape], Anchors]
+
+
+@runtime_checkable
+class Requesting(Protocol):
+    """A learner that can also leave its episodes to the other ranks."""
+
+    def rounds(self, lesson: Lesson) -> Rounds:
+        """As `train`, but it yields each request, and is sent its episodes' tapes in order."""
 
 
 class LearnerSettings(Settings, ABC):

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maple_evo.archive.policy import Policy
+from maple_evo.envs.compiling import compiled
 
 INHERITED = 1_000_000  # the observations that another run's statistics count as
 
@@ -20,8 +21,10 @@ class Normaliser:
         """Chan et al.'s parallel update. observations: [count, size]"""
         count, total = len(observations), self._count + len(observations)
         if count:
-            shift = observations.mean(axis=0, dtype=np.float64) - self._mean
-            self._squares += count * observations.var(axis=0, dtype=np.float64)
+            mean, squares = np.zeros((2, len(self._mean)))
+            _moments(np.ascontiguousarray(observations, np.float32), mean, squares)
+            shift = mean - self._mean
+            self._squares += squares
             self._squares += shift**2 * self._count * count / total
             self._mean += shift * count / total
             self._count = total
@@ -58,3 +61,15 @@ class Normaliser:
 
     def restore(self, state: dict[str, Any]) -> None:
         self._count, self._mean, self._squares = state["count"], state["mean"], state["squares"]
+
+
+@compiled
+def _moments(rows: NDArray[np.float32], mean: Any, squares: Any) -> None:
+    for row in rows:
+        for i in range(len(mean)):
+            mean[i] += row[i]
+    for i in range(len(mean)):
+        mean[i] /= len(rows)
+    for row in rows:
+        for i in range(len(mean)):
+            squares[i] += (row[i] - mean[i]) ** 2

@@ -16,7 +16,7 @@ from maple_evo.archive.policy import Architecture, Policy
 from maple_evo.archive.records import Member
 from maple_evo.envs.compiling import compiled
 from maple_evo.rl_inner import tile
-from maple_evo.rl_inner.tile import LANES, padded
+from maple_evo.rl_inner.tile import padded
 
 Floats = NDArray[np.float32]
 WORLDS = 32  # rows in one pass; a multiple of both tiles' rows
@@ -33,6 +33,7 @@ class Bank(NamedTuple):
     layers: NDArray[np.int64]
     programs: NDArray[np.int64]  # one per seat
     scratch: Floats  # [WORLDS * pitch]
+    pitch: int
 
 
 def pack(members: Sequence[Member], policies: Mapping[str, Policy]) -> Bank:
@@ -41,12 +42,12 @@ def pack(members: Sequence[Member], policies: Mapping[str, Policy]) -> Bank:
     layers, programs, size, pitch = _layout(
         tuple(policies[m.policy].architecture for m in distinct)
     )
-    memory = np.zeros(size + WORLDS * pitch + LANES, np.float32)
+    memory = np.zeros(size + WORLDS * pitch + 16, np.float32)
     memory = memory[-memory.ctypes.data % 64 // 4 :]  # a vector across cache lines costs two loads
     for member, program in zip(distinct, programs, strict=True):
         own = _own_weights(policies[member.policy], member)
         _pad_rows(own, memory, layers[program[FIRST] : program[END]])
-    return Bank(memory, layers, programs[lineup], memory[size:][: WORLDS * pitch])
+    return Bank(memory, layers, programs[lineup], memory[size:][: WORLDS * pitch], pitch)
 
 
 def _layer_names(architecture: Architecture) -> tuple[list[str], list[str]]:

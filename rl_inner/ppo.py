@@ -30,8 +30,8 @@ TUNED: dict[str, dict[str, Any]] = {
         "rounds": 16, "balance": True,
     },
     "walker": {
-        "diversity_weight": 0.02, "gamma": 0.99, "gae": 0.95, "lr": 5e-4, "steps": 4096,
-        "epochs": 8, "minibatches": 8, "entropy": 0.0,
+        "diversity_weight": 0.02, "guide_weight": 40.0, "gamma": 0.98, "gae": 0.9, "steps": 2048,
+        "rounds": 4, "entropy": 0.0,
     },
 }  # fmt: skip
 # Steps of an environment that is not compiled are costly, so each is used more.
@@ -42,7 +42,7 @@ class OnPolicySettings(LearnerSettings):
     hidden: Annotated[tuple[Count, ...], Field(min_length=1)] = (64, 64)
     """The actor's tanh layers."""
     critic_hidden: tuple[Count, ...] = (64, 64)
-    """Each critic's tanh layers."""
+    """Each critic's ReLU layers."""
     embedding: Whole = 8
     """The width of the agent-id embedding."""
     lr: Positive = 3e-3

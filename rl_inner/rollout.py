@@ -39,6 +39,10 @@ def play(
     env: BatchedEnv, matches: Sequence[Match], policies: Mapping[str, Policy], record: bool = False
 ) -> Played:
     """An episode depends on its team, seed and exploration, and on nothing else in the call."""
+    if isinstance(env, NativeEnv) and env.device == "cuda":
+        from maple_evo.rl_inner.gpu import play_on_gpu
+
+        return Played(*play_on_gpu(env.task, matches, policies, record))
     size, scores, tapes = min(WORLDS, env.capacity), [], []
     for match in matches:
         bank, parts = pack(match.team.members, policies), []

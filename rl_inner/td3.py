@@ -43,10 +43,11 @@ class Td3Settings(LearnerSettings):
     """Transitions kept per block; by default fewer where they would pass 256 MB."""
 
     def fitted(self, spec: EnvSpec) -> Self:
-        if "replay" in self.model_fields_set:
-            return self
         transition = 4 * (2 * spec.observation_width + 3 * spec.action_width)
-        return self.model_copy(update={"replay": min(self.replay, 256_000_000 // transition)})
+        own: dict[str, float] = {"replay": min(self.replay, 256_000_000 // transition)}
+        if not spec.native and any(role.actions.kind == "discrete" for role in spec.roles):
+            own["saturation"] = 0.02  # logits stay near each other, where variants can cross them
+        return self.model_copy(update={k: own[k] for k in own.keys() - self.model_fields_set})
 
     def architecture(self, spec: EnvSpec, role: int) -> Architecture:
         own = spec.roles[role]

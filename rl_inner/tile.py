@@ -11,7 +11,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
-LANES = 16  # floats in a vector; layers are padded to whole vectors
+_ROOMY = binding.get_host_cpu_features().get("avx512f", False)
+LANES = 16 if _ROOMY else 8  # floats in a vector; layers are padded to whole vectors
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 # How sums are finished. The last two multiply by an activation's slope where its output is `gate`.
@@ -124,10 +125,8 @@ def _tile(rows: int, vectors: int) -> Any:
     return tile
 
 
-# A tile's sums must fit in registers. AVX-512 has 32 whole vectors; AVX2 and NEON have 8.
-_ROOMY = binding.get_host_cpu_features().get("avx512f", False)
-_WIDE_ROWS, _WIDE = (4, 4 * LANES) if _ROOMY else (4, LANES)
-_NARROW_ROWS = 8 if _ROOMY else 4
+# A tile's sums must fit in registers. AVX-512 has 32 vectors; AVX2 and NEON have 16.
+_WIDE_ROWS, _WIDE, _NARROW_ROWS = 4, (4 if _ROOMY else 2) * LANES, 8
 _wide_tile, _narrow_tile = _tile(_WIDE_ROWS, _WIDE // LANES), _tile(_NARROW_ROWS, 1)
 
 

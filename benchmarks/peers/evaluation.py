@@ -1,4 +1,4 @@
-"""A population on `catch`, as docs/catch.md gives it, in JAX: jit, vmap over teams, scan over steps."""
+"""A population on `catch`, as docs/catch.md gives it, in JAX with jit, vmap and scan."""
 
 from typing import Any
 
@@ -32,7 +32,9 @@ def _team(parts: Any, key: Any) -> Any:
         target = jnp.clip(target + 0.1 * heading, jnp.array([-3, -3, 0.2]), 3)
         drones = jnp.clip(drones + 0.2 * actions, jnp.array([-3, -3, 0]), 3)
         left = jnp.linalg.norm(target - drones, axis=-1)
-        apart = jnp.stack([jnp.linalg.norm(jnp.roll(drones, n, 0) - drones, axis=-1) for n in (1, 2, 3)])
+        apart = jnp.stack(
+            [jnp.linalg.norm(jnp.roll(drones, n, 0) - drones, axis=-1) for n in (1, 2, 3)]
+        )
         own = jnp.stack([before - left, -jnp.maximum(1 - apart, 0).mean(axis=0)], axis=-1)
         ended = (left < 0.2) | (drones[..., 2] < 0.1) | (apart < 0.1).any(axis=0)
         returns += alive[:, None] * own.sum(axis=0)

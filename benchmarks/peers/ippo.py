@@ -1,4 +1,4 @@
-"""IPPO on JaxMARL's spread, with rollouts and updates in one jitted scan. Its wheel has no learner."""
+"""IPPO on JaxMARL's spread, whose wheel has no learner: rollouts and updates in one jitted scan."""
 
 from typing import Any
 
@@ -66,15 +66,21 @@ def _batch(state: Any, key: Any) -> Any:
         change, moments = ADAM.update(slope, state[1])
         return (optax.apply_updates(state[0], change), moments), None
 
-    orders = [jax.random.permutation(k, len(columns[0])) for k in jax.random.split(key, work.EPOCHS)]
-    return jax.lax.scan(update, state, jnp.stack(orders).reshape(work.EPOCHS * work.MINIBATCHES, -1))
+    orders = [
+        jax.random.permutation(k, len(columns[0])) for k in jax.random.split(key, work.EPOCHS)
+    ]
+    return jax.lax.scan(
+        update, state, jnp.stack(orders).reshape(work.EPOCHS * work.MINIBATCHES, -1)
+    )
 
 
 def training() -> work.Round:
     key, seen = jax.random.key(0), ENV.observation_space(ENV.agents[0]).shape[0]
     networks = [initial(key, (seen, *work.HIDDEN, outputs)) for outputs in (5, 1)]
     state = networks, ADAM.init(networks)
-    train = jax.jit(lambda state: jax.lax.scan(_batch, state, jax.random.split(key, work.BATCHES))[0])
+    train = jax.jit(
+        lambda state: jax.lax.scan(_batch, state, jax.random.split(key, work.BATCHES))[0]
+    )
 
     def one_round() -> float:
         nonlocal state

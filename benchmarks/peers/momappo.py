@@ -14,8 +14,10 @@ import work
 
 PROGRAM = "momaland.learning.cooperative_momappo.continuous_momappo"
 # It takes only its list of weights from MORL-Baselines, which needs a C library to install.
-ABSENT = ("", ".common", ".common.weights", ".common.evaluation", ".multi_policy",
-          ".multi_policy.linear_support", ".multi_policy.linear_support.linear_support")  # fmt: skip
+ABSENT = (
+    "", ".common", ".common.weights", ".common.evaluation", ".multi_policy",
+    ".multi_policy.linear_support", ".multi_policy.linear_support.linear_support",
+)  # fmt: skip
 
 
 def training() -> work.Round:

@@ -33,7 +33,9 @@ def _update(state: dict[str, Any], preference: Any, batches: Any) -> dict[str, A
         def errors(critics: Any, given: Any = (seen, action), target: Any = target) -> Any:
             return sum(jnp.square(_value(q, *given) - target).mean() for q in critics)
 
-        state["critics"], state["critic_adam"] = _step(errors, state["critics"], state["critic_adam"])
+        state["critics"], state["critic_adam"] = _step(
+            errors, state["critics"], state["critic_adam"]
+        )
 
     def regret(actor: Any) -> Any:
         drive = forward(actor, seen, jnp.tanh)
@@ -41,7 +43,9 @@ def _update(state: dict[str, Any], preference: Any, batches: Any) -> dict[str, A
         return 1e-3 * jnp.square(drive).sum(axis=-1).mean() - gain.mean()
 
     state["actor"], state["actor_adam"] = _step(regret, state["actor"], state["actor_adam"])
-    state["targets"] = optax.incremental_update((state["actor"], state["critics"]), state["targets"], 0.02)
+    state["targets"] = optax.incremental_update(
+        (state["actor"], state["critics"]), state["targets"], 0.02
+    )
     return state
 
 

@@ -11,6 +11,7 @@ FREE_KEYS = (
     "budget",
     "output",
     "device",
+    "evaluate_on_cpu",
     "checkpoint_seconds",
     "tensorboard",
     "env.timeout",

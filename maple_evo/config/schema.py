@@ -71,7 +71,9 @@ class Config(Settings):
     output: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)] | None = None
     """The run's folder, relative to the working directory."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """Where learners train: auto, cpu or cuda."""
+    """Where learners train and native tasks run: auto, cpu or cuda."""
+    evaluate_on_cpu: bool = False
+    """With cuda, evaluate teams on the CPU, so that ranks without a learner need no GPU."""
     report_episodes: Episodes | None = None
     """Held-out episodes behind each reported return."""
     checkpoint_seconds: Annotated[Number, Field(ge=0)] | None = None
@@ -86,6 +88,10 @@ class Config(Settings):
         episodes = self.report_episodes or (512 if spec.native else 16)
         method = self.method.resolved(spec)
         return self.model_copy(update={"method": method, "report_episodes": episodes})
+
+    @property
+    def evaluation_device(self) -> str:
+        return "cuda" if self.device == "cuda" and not self.evaluate_on_cpu else "cpu"
 
     def plain(self) -> dict[str, Any]:
         return self.model_dump(by_alias=True, serialize_as_any=True)

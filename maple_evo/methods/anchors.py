@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from maple_evo.archive.policy import Policy
 from maple_evo.archive.records import Member, Origin, Team
 from maple_evo.envs.spec import EnvSpec
-from maple_evo.pool.pool import Plan, Pool
+from maple_evo.pool.pool import Plan, Pool, Training
 from maple_evo.rl_inner.experience import Experience
 from maple_evo.rl_inner.learner import Anchors, Block, LearnerSettings, Lesson
 from maple_evo.seeds import Seeds
@@ -105,14 +105,14 @@ class AnchorSet:
             if alike:
                 self.replace((role, k), Counter(alike).most_common(1)[0][0])
 
-    def train(
+    def begin(
         self,
         pool: Pool,
         scale: NDArray[np.float64],
         seeds: Seeds,
         experience: Sequence[Experience] = (),
-    ) -> dict[str, float]:
-        """-> the learners' metrics, averaged over the blocks that report each."""
+    ) -> Training:
+        """Start a lesson. The anchors stay as they were until `finish`."""
         lessons, policies = {}, pool.library.policies
         for index, ((learner, block), rows) in enumerate(zip(self.plans, self._rows, strict=True)):
             if block.role not in self._leaders:
@@ -134,7 +134,11 @@ class AnchorSet:
                     if (block.role, k) in self._replaced
                 },
             )
-        trained = pool.train(lessons)
+        return pool.begin(lessons)
+
+    def finish(self, pool: Pool, training: Training, seeds: Seeds) -> dict[str, float]:
+        """-> the learners' metrics, averaged over the blocks that report each."""
+        trained = pool.finish(training)
         self._take(pool, trained, seeds.generation)
         self._replaced.clear()
         reports = [block.metrics for block in trained.values()]

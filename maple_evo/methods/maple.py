@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from maple_evo.archive.records import Member, Team
+from maple_evo.archive.records import Member, Scores, Team
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.methods.anchors import AnchorSet, Slot
 from maple_evo.methods.inheriting import inherit
@@ -22,6 +22,7 @@ from maple_evo.rl_inner.experience import Experience
 from maple_evo.seeds import Seeds
 
 CHALLENGERS = 4  # archived policies that one refresh tries against an anchor
+TOGETHER = 4  # a noisy team's episodes on a native task, whose kernel takes four rows at a time
 
 
 class Maple:
@@ -36,7 +37,7 @@ class Maple:
         self.plans = self.anchors.plans
         self.replays = any(learner.off_policy for learner in settings.learners)
         self.reuses = self.replays and settings.reuse
-        self.unlearned: list[Experience] = []  # by role, from the last generation's candidates
+        self.unlearned: list[list[Experience]] = []  # the last candidates', each part by role
 
     def inherit(self, pool: Pool, heritage: Heritage, seeds: Seeds) -> None:
         inherit(
@@ -44,23 +45,23 @@ class Maple:
         )
 
     def generation(self, pool: Pool, seeds: Seeds) -> Outcome:
-        episodes = self.settings.episodes
-
         # Each anchor learns from everyone's experience, under its own preference.
-        experience = self.explore(pool, seeds)
-        metrics = self.anchors.train(pool, self.scale.span, seeds, experience)
+        training = self.anchors.begin(pool, self.scale.span, seeds, self.explore(pool, seeds))
 
-        # CEM samples variants around the anchors, and teams are assembled from all there is.
+        # Meanwhile the survivors play again, with their children.
+        scores = self.play(pool, [*self.survivors.scores, *self.children(seeds)], seeds)
+        metrics = self.anchors.finish(pool, training, seeds)
+
+        # CEM samples variants around the new anchors, and teams are assembled from both.
         trials = self.variants.sample(pool.library, self.anchors, self.hosts(seeds), seeds)
-        teams = self.assemble(trials, seeds)
-        played = pool.evaluate(teams, seeds.episodes("selection", episodes, 0), record=self.reuses)
-        self.unlearned = played.experience
-        scores = dict(zip(teams, played.scores, strict=True))
-        self.scale.observe(played.scores)
+        scores |= self.play(
+            pool, [t for t in self.assemble(trials, seeds) if t not in scores], seeds
+        )
+        self.scale.observe(list(scores.values()))
         self.variants.update(trials, scores, self.weights, seeds.generation)
 
         # NSGA-II decides which teams stay, and the archive pulls on the anchors.
-        self.survivors.select(pool, scores, seeds.episodes("selection", episodes, 1))
+        self.survivors.select(pool, scores, seeds.episodes("selection", self.settings.episodes, 1))
         metrics["refreshed"] = self.refresh(pool, seeds)
         return Outcome(self.survivors.scores, metrics)
 
@@ -68,6 +69,15 @@ class Maple:
     def weights(self) -> NDArray[np.float64]:
         """[preferences, objectives]: each λ, for returns in their own units."""
         return self.anchors.preferences / self.scale.span
+
+    def play(self, pool: Pool, candidates: list[Team], seeds: Seeds) -> dict[Team, Scores]:
+        """All candidates of a generation play the same episodes."""
+        teams = list(dict.fromkeys(candidates))
+        played = pool.evaluate(
+            teams, seeds.episodes("selection", self.settings.episodes, 0), record=self.reuses
+        )
+        self.unlearned += [played.experience] if played.experience else []
+        return dict(zip(teams, played.scores, strict=True))
 
     def explore(self, pool: Pool, seeds: Seeds) -> list[Experience]:
         """Noisy episodes of anchor teams, half of them intact and half mixed."""
@@ -78,21 +88,21 @@ class Maple:
             return []
         lengths = [own.steps.mean() for own in self.survivors.scores.values()]
         count = self.settings.explorers(float(np.mean(lengths or math.inf)))
-        rng = seeds.rng("explorers")
+        each = TOGETHER if self.spec.native and count % (4 * TOGETHER) == 0 else 1
+        rng, teams = seeds.rng("explorers"), count // each
         intact = [team.members for team in self.anchors.teams]
-        lineups = [intact[k] for k in np.resize(rng.permutation(len(intact)), (count + 1) // 2)]
-        lineups += assembly.mixed(intact, count // 2, rng)
+        lineups = [intact[k] for k in np.resize(rng.permutation(len(intact)), (teams + 1) // 2)]
+        lineups += assembly.mixed(intact, teams // 2, rng)
         played = pool.evaluate(
             [Team(lineup) for lineup in lineups],
-            seeds.episodes("training", count)[:, None],
+            seeds.episodes("training", count).reshape(teams, each),
             noise=1.0 if first else self.settings.noise,  # untrained anchors barely move
             record=True,
         )
         if first:
             self.scale.observe(played.scores)
-        if not self.unlearned:
-            return played.experience
-        return list(map(Experience.joined, zip(self.unlearned, played.experience, strict=True)))
+        parts, self.unlearned = [*self.unlearned, played.experience], []
+        return [Experience.joined(role) for role in zip(*parts, strict=True)]
 
     def hosts(self, seeds: Seeds) -> dict[Slot, Team]:
         """Where each anchor's variants are tried: its intact team, or, half the time, the best
@@ -107,22 +117,23 @@ class Maple:
                 hosts[role, k] = Team(tuple(a if m.policy == leaving else m for m, a in seats))
         return hosts
 
-    def assemble(self, trials: Mapping[Slot, Trial], seeds: Seeds) -> list[Team]:
-        rng, survivors = seeds.rng("assembly"), list(self.survivors.scores)
-        intact = self.anchors.teams
-        lineups = assembly.mixed([t.members for t in intact], self.settings.mixes, rng)
+    def children(self, seeds: Seeds) -> list[Team]:
+        """Survivors crossed with each other, and mutated toward anchors and archived members."""
         members = [*self.anchors.members(), *self.survivors.archived()]
-        lineups += assembly.varied(
-            [team.members for team in survivors or intact],
+        lineups = assembly.varied(
+            [team.members for team in self.survivors.scores],
             [[m for m in members if m.role == role] for role in range(len(self.spec.roles))],
             self.spec.seat_roles,
-            self.settings.children,
-            rng,
+            self.settings.children if self.survivors.scores else 0,
+            seeds.rng("children"),
         )
+        return list(map(self.anchors.seated, lineups))
+
+    def assemble(self, trials: Mapping[Slot, Trial], seeds: Seeds) -> list[Team]:
+        intact = self.anchors.teams
+        mixes = assembly.mixed([t.members for t in intact], self.settings.mixes, seeds.rng("mixes"))
         tried = [team for trial in trials.values() for team in trial.teams]
-        return list(
-            dict.fromkeys([*survivors, *intact, *tried, *map(self.anchors.seated, lineups)])
-        )
+        return [*intact, *tried, *map(Team, mixes)]
 
     def refresh(self, pool: Pool, seeds: Seeds) -> int:
         """Archived policies challenge each anchor in its own seats. -> how many anchors moved"""
@@ -163,9 +174,9 @@ class Maple:
 
     def state(self) -> dict[str, Any]:
         parts = {name: part.state() for name, part in self._parts().items()}
-        return parts | {"unlearned": list(map(vars, self.unlearned))}
+        return parts | {"unlearned": [list(map(vars, part)) for part in self.unlearned]}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.unlearned = [Experience(**role) for role in state["unlearned"]]
+        self.unlearned = [[Experience(**role) for role in part] for part in state["unlearned"]]
         for name, part in self._parts().items():
             part.restore(state[name])

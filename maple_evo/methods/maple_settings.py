@@ -27,6 +27,8 @@ SIZES = {
     "reuse": (False, True),
     "margin": (0.0, 0.15),
 }
+# A discrete choice changes only when its logits cross, so small variants would repeat their anchor.
+DISCRETE_CEM = {"sigma": 0.08, "sigma_end": 0.05}
 
 
 class RefreshSettings(Settings):
@@ -81,8 +83,16 @@ class MapleSettings(MethodSettings):
             )
         defaults = {name: sizes[0 if spec.native else 1] for name, sizes in SIZES.items()}
         defaults["anchors"] = max(7, objectives + 1)
+        update = {}
+        if not spec.native and any(role.actions.kind == "discrete" for role in spec.roles):
+            defaults["variants"] = 6
+            update["cem"] = self.cem.model_copy(
+                update={k: v for k, v in DISCRETE_CEM.items() if k not in self.cem.model_fields_set}
+            )
         learners = tuple(learner.fitted(spec) for learner in self.learners)
-        own = self.model_copy(update={"learner": learners if len(learners) > 1 else learners[0]})
+        own = self.model_copy(
+            update=update | {"learner": learners if len(learners) > 1 else learners[0]}
+        )
         return own.with_defaults(defaults)
 
     def memory(self, spec: EnvSpec) -> int:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from maple_evo.archive.records import Member
+from maple_evo.archive.records import Member, Scores, Team
 from maple_evo.envs.settings import Count, by_environment
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.methods.anchors import AnchorSet, anchor_memory
@@ -77,15 +77,17 @@ class Population:
 
         # Guides that only serve a task reward keep the units in which the task set them against it.
         raw = self.spec.has_task and not self.settings.objective_weight
-        metrics = self.anchors.train(
-            pool, np.ones_like(self.scale.span) if raw else self.scale.span, seeds
-        )
+        span = np.ones_like(self.scale.span) if raw else self.scale.span
+        training, episodes = self.anchors.begin(pool, span, seeds), self.settings.episodes
 
-        episodes = self.settings.episodes
-        teams = list(dict.fromkeys([*self.survivors.scores, *self.anchors.teams]))
-        scores = pool.evaluate(teams, seeds.episodes("selection", episodes, 0)).scores
-        self.scale.observe(scores)
-        played = dict(zip(teams, scores, strict=True))
+        def play(teams: list[Team]) -> dict[Team, Scores]:
+            scores = pool.evaluate(teams, seeds.episodes("selection", episodes, 0)).scores
+            return dict(zip(teams, scores, strict=True))
+
+        played = play(list(self.survivors.scores))  # while the teams train
+        metrics = self.anchors.finish(pool, training, seeds)
+        played |= play([team for team in dict.fromkeys(self.anchors.teams) if team not in played])
+        self.scale.observe(list(played.values()))
         self.survivors.select(pool, played, seeds.episodes("selection", episodes, 1))
         return Outcome(self.survivors.scores, metrics)
 

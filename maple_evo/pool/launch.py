@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from maple_evo.errors import InputError
-from maple_evo.pool.worker import OneRank, Ranks
+from maple_evo.pool.schedule import Ranks
 
 T = TypeVar("T")
 
@@ -26,7 +26,7 @@ def lead_or_serve(lead: Callable[[Ranks], T]) -> tuple[T, bool]:
     """Call `lead` on rank 0 while the other ranks work for it. -> its result, and "am I rank 0" """
     size = launched_size()
     if size == 1:
-        return lead(OneRank()), True
+        return lead(Ranks()), True
     try:
         from maple_evo.pool import mpi
     except (ImportError, RuntimeError) as error:
@@ -44,11 +44,11 @@ def lead_or_serve(lead: Callable[[Ranks], T]) -> tuple[T, bool]:
         if status:
             raise FollowerExit(status)
         return result, False
-    ranks = mpi.MpiRanks()
+    link = mpi.MpiLink()
     try:
-        result = lead(ranks)
+        result = lead(Ranks(link))
     except BaseException as error:
-        ranks.release(error=error)
+        link.release(error=error)
         raise
-    ranks.release(result)
+    link.release(result)
     return result, True

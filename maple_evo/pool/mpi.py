@@ -4,16 +4,18 @@ Nothing here waits inside MPI. MPICH's blocking calls spin, and would starve the
 wherever there are more ranks than cores.
 """
 
+import functools
 import os
+import pickle
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
 from mpi4py import MPI
 
 from maple_evo.errors import BAD_INPUT, explain
-from maple_evo.pool.worker import Job, Worker
+from maple_evo.pool.worker import Call, Worker
 
 T = TypeVar("T")
 WORLD = MPI.COMM_WORLD
@@ -28,14 +30,24 @@ def _wait(poll: Callable[[], T | None]) -> T:
     return result
 
 
-def _send(messages: dict[int, Any]) -> None:
-    requests = [WORLD.isend(message, dest=rank) for rank, message in messages.items()]
+def _send(messages: dict[int, Any]) -> int:
+    """-> the bytes sent"""
+    packed = {rank: pickle.dumps(message, protocol=5) for rank, message in messages.items()}
+    requests = [WORLD.Isend(content, dest=rank) for rank, content in packed.items()]
     _wait(lambda: MPI.Request.Testall(requests) or None)
+    return sum(map(len, packed.values()))
 
 
-def _receive(source: int = MPI.ANY_SOURCE) -> Any:
-    request = _wait(lambda: WORLD.improbe(source=source)).irecv()
-    return _wait(lambda: test if (test := request.test())[0] else None)[1]
+def _receive(source: int, wait: bool = True) -> bytearray | None:
+    status = MPI.Status()
+    probe = functools.partial(WORLD.improbe, source=source, status=status)
+    message = _wait(probe) if wait else probe()
+    if message is None:
+        return None
+    content = bytearray(status.count)
+    request = message.Irecv(content)
+    _wait(lambda: request.Test() or None)
+    return content
 
 
 def _abort(status: int, message: str) -> NoReturn:
@@ -46,27 +58,22 @@ def _abort(status: int, message: str) -> NoReturn:
     os._exit(status)
 
 
-class MpiRanks:
+class MpiLink:
     def __init__(self) -> None:
-        self.size = WORLD.size
-        self.local = Worker()
-        self._busy: set[int] = set()
+        self.size, self.traffic, self._busy = WORLD.size, 0, 0
 
-    def run(self, jobs: Sequence[Job]) -> list[Any]:
-        by_rank: dict[int, list[Job]] = {}
-        for job in jobs:
-            by_rank.setdefault(job.rank, []).append(job)
-        own = by_rank.pop(0, [])
-        self._busy = set(by_rank)
-        _send({rank: ("do", share) for rank, share in by_rank.items()})
-        results = {0: iter(self.local.do(own))}
-        while self._busy:
-            rank, failure, done = _receive()
-            if failure:
-                _abort(*failure)
-            results[rank] = iter(done)
-            self._busy.remove(rank)
-        return [next(results[job.rank]) for job in jobs]
+    def send(self, calls: dict[int, list[Call]]) -> None:
+        self._busy += len(calls)
+        self.traffic += _send({rank: ("do", own) for rank, own in calls.items()})
+
+    def receive(self, wait: bool) -> tuple[int, list[tuple[Any, float]]] | None:
+        if (content := _receive(MPI.ANY_SOURCE, wait)) is None:
+            return None
+        rank, failure, results = pickle.loads(content)
+        if failure:
+            _abort(*failure)
+        self._busy, self.traffic = self._busy - 1, self.traffic + len(content)
+        return rank, results
 
     def release(self, result: Any = None, error: BaseException | None = None) -> None:
         """Let the other ranks go, with the leader's result or exit status."""
@@ -88,14 +95,14 @@ def serve() -> tuple[int, Any]:
     """Work for rank 0 until released. -> its exit status and result"""
     worker = Worker(WORLD.rank)
     try:
-        while (order := _receive(0))[0] == "do":
+        while (order := pickle.loads(_receive(0) or b""))[0] == "do":
             _send({0: (WORLD.rank, None, worker.do(order[1]))})
         worker.close()
     except BaseException as error:
         # Rank 0 reports the first failure that it hears of, so that many failing ranks make one
         # message. It may be deep in a job of its own, and then the lowest failed rank speaks.
         failure = _on_rank(WORLD.rank, *explain(error))
-        request = WORLD.isend((WORLD.rank, failure, None), dest=0)
+        request = WORLD.Isend(pickle.dumps((WORLD.rank, failure, None)), dest=0)
         deadline = time.monotonic() + _PATIENCE + min(0.3 * WORLD.rank, 10)
         _wait(lambda: (request.Test(), time.monotonic() > deadline)[1] or None)
         _abort(*failure)

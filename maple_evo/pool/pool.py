@@ -4,20 +4,34 @@ Ranks decide only where work runs. An episode depends on its team and seed, a bl
 state and lesson, and results are merged in the order in which they were asked for.
 """
 
+import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from dataclasses import replace
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from maple_evo.archive.policy import Policy
 from maple_evo.archive.records import Scores, Team
 from maple_evo.library import Library
-from maple_evo.pool.worker import Evaluated, Job, Ranks
+from maple_evo.pool.schedule import Divisible, Job, Ranks
+from maple_evo.pool.worker import Call, Keep
 from maple_evo.rl_inner.experience import Experience
 from maple_evo.rl_inner.forward import Exploration
-from maple_evo.rl_inner.learner import Anchors, Block, LearnerSettings, Lesson
+from maple_evo.rl_inner.learner import Anchors, Block, LearnerSettings, Lesson, Request
+from maple_evo.rl_inner.packing import WORLDS
 from maple_evo.rl_inner.rollout import Match
+
+GRAIN = 2 * WORLDS  # the fewest episodes of a native task that are worth a message
+Training = dict[int, Job]  # by block
+
+
+class Evaluated(NamedTuple):
+    scores: list[Scores]  # one per team
+    experience: list[Experience]  # one per role, if recorded
 
 
 class Plan(NamedTuple):
@@ -26,14 +40,18 @@ class Plan(NamedTuple):
 
 
 class Pool:
-    def __init__(self, ranks: Ranks, plans: Sequence[Plan]) -> None:
+    def __init__(self, ranks: Ranks, plans: Sequence[Plan], device: str = "cpu") -> None:
+        """`device` is where teams are evaluated, on every rank, so that all round alike."""
         self.library = Library()
         self.steps = 0  # environment steps taken through this pool
         self.learned_steps = 0  # those that learners took themselves, never reset
         self.last_fault = ""
         self.lowest = np.full(len(ranks.local.env.spec.objectives), np.inf)  # of any mean return
         self._ranks, self._plans = ranks, plans
+        self._native = ranks.local.env.spec.native
+        self._device = device if self._native else "cpu"
         self._sent: list[set[str]] = [set() for _ in range(ranks.size)]
+        self._kept = [0] * ranks.size  # how many of them each rank kept when it last forgot some
 
     def build(self, device: str, states: Sequence[dict[str, Any] | None]) -> None:
         self._on_blocks("build", {b: (*self._plans[b], device, s) for b, s in enumerate(states)})
@@ -41,29 +59,50 @@ class Pool:
     def anchors(self) -> list[Anchors]:
         return self._on_blocks("anchors", dict.fromkeys(range(len(self._plans)), ()))
 
-    def train(self, lessons: Mapping[int, Lesson]) -> dict[int, Anchors]:
-        """Both are by block, in the order of the method's plans."""
-        trained = self._on_blocks("train", {b: (lesson,) for b, lesson in lessons.items()})
-        self.steps += sum(block.env_steps for block in trained)
-        self.learned_steps += sum(block.env_steps for block in trained)
-        return dict(zip(lessons, trained, strict=True))
+    def begin(self, lessons: Mapping[int, Lesson]) -> Training:
+        """Start these blocks' lessons. Until `finish`, free ranks can evaluate."""
+        return self._submit("train", {b: (lesson,) for b, lesson in lessons.items()})
+
+    def finish(self, training: Training) -> dict[int, Anchors]:
+        while True:
+            self._ranks.wait(list(training.values()))
+            asked = {
+                b: job.result for b, job in training.items() if isinstance(job.result, Request)
+            }
+            if not asked:
+                break
+            works = {b: self._share(*request, "tapes") for b, request in asked.items()}
+            for b, work in works.items():
+                self._ranks.wait([work])
+                tapes = [tape for job in work.jobs for tape in job.result[1]]
+                training = training | self._submit("resume", {b: (tapes,)})
+        steps = sum(job.result.env_steps for job in training.values())
+        self.steps, self.learned_steps = self.steps + steps, self.learned_steps + steps
+        return {b: job.result for b, job in training.items()}
 
     def states(self) -> list[dict[str, Any]]:
         return self._on_blocks("state", dict.fromkeys(range(len(self._plans)), ()))
 
     def incidents(self) -> dict[str, int]:
         """Episodes replaced after a fault, or cut off by the default limit, since the last call."""
-        jobs = [Job(rank, "incidents", ()) for rank in range(self._ranks.size)]
+        jobs = [Job(rank, ("incidents", ())) for rank in range(self._ranks.size)]
         totals = {"retries": 0, "cut_off": 0}
         for counts, fault in self._ranks.run(jobs):
             totals = {kind: count + counts.get(kind, 0) for kind, count in totals.items()}
             self.last_fault = fault or self.last_fault
         return totals
 
-    def _on_blocks(self, verb: str, arguments: Mapping[int, tuple[Any, ...]]) -> list[Any]:
+    def _submit(self, verb: str, arguments: Mapping[int, tuple[Any, ...]]) -> Training:
         """Block b lives on rank b + 1, so rank 0 holds a learner only when ranks are scarce."""
         size = self._ranks.size
-        return self._ranks.run([Job((b + 1) % size, verb, (b, *a)) for b, a in arguments.items()])
+        jobs = {b: Job((b + 1) % size, (verb, (b, *own))) for b, own in arguments.items()}
+        self._ranks.submit(list(jobs.values()))
+        return jobs
+
+    def _on_blocks(self, verb: str, arguments: Mapping[int, tuple[Any, ...]]) -> list[Any]:
+        jobs = list(self._submit(verb, arguments).values())
+        self._ranks.wait(jobs)
+        return [job.result for job in jobs]
 
     def evaluate(
         self,
@@ -76,43 +115,54 @@ class Pool:
         if not teams:
             return Evaluated([], [])
         seeds = np.broadcast_to(seeds, (len(teams), seeds.shape[-1]))
-        shares = self._shares(*seeds.shape)
-        jobs = []
-        for rank, share in shares.items():
-            matches = [
-                Match(teams[team], seeds[team, episodes], Exploration(noise))
-                for team, episodes in share
-            ]
-            jobs.append(Job(rank, "play", (*self._delivery(rank, matches), matches, record)))
-        results = self._ranks.run(jobs)
+        how = Exploration(noise)
+        matches = [Match(team, own, how) for team, own in zip(teams, seeds, strict=True)]
+        work = self._share(matches, self.library.policies, "experience" if record else "")
+        self._ranks.wait([work])
 
-        parts: list[list[Scores]] = [[] for _ in teams]
-        for share, played in zip(shares.values(), results, strict=True):
-            for (team, _), part in zip(share, played.scores, strict=True):
-                parts[team].append(part)
-        scores = [Scores.pooled(own) for own in parts]
+        scores, parts = [], list[Scores]()
+        for part in (part for job in work.jobs for part in job.result[0]):
+            parts.append(part)
+            if sum(own.episodes for own in parts) == seeds.shape[1]:
+                scores.append(Scores.pooled(parts))
+                parts = []
         self.steps += sum(int(own.steps.sum()) for own in scores)
         self.lowest = np.min([self.lowest, *(own.mean for own in scores)], axis=0)
-        by_role = zip(*(played.experience for played in results), strict=True)
+        by_role = zip(*(job.result[1] for job in work.jobs), strict=True)
         return Evaluated(scores, [Experience.joined(role) for role in by_role])
 
-    def _shares(self, teams: int, episodes: int) -> dict[int, list[tuple[int, slice]]]:
-        """Cut the row of all episodes into one stretch per rank. -> rank: [(team, its episodes)]"""
-        size = self._ranks.size
-        cuts = [rank * teams * episodes // size for rank in range(size + 1)]
-        return {
-            rank: [
-                (team, slice(max(start - team * episodes, 0), stop - team * episodes))
-                for team in range(start // episodes, (stop - 1) // episodes + 1)
-            ]
-            for rank, (start, stop) in enumerate(pairwise(cuts))
-            if start < stop
-        }
+    def _share(
+        self, matches: Sequence[Match], policies: Mapping[str, Policy], keep: Keep
+    ) -> Divisible:
+        """Offer the row of all these episodes to the ranks."""
+        edges = [0, *accumulate(len(match.seeds) for match in matches)]
 
-    def _delivery(self, rank: int, matches: Sequence[Match]) -> tuple[Any, set[str]]:
+        def call(rank: int, start: int, stop: int) -> Call:
+            own = [
+                replace(
+                    matches[n], seeds=matches[n].seeds[max(start - edges[n], 0) : stop - edges[n]]
+                )
+                for n in range(bisect_right(edges, start) - 1, bisect_left(edges, stop))
+            ]
+            return "play", (*self._delivery(rank, own, policies), own, keep, self._device)
+
+        grain = GRAIN if self._native else 1
+        if self._device == "cuda":  # one launch on each rank
+            grain = WORLDS * math.ceil(edges[-1] / self._ranks.size / WORLDS)
+        work = Divisible(edges[-1], grain, call)
+        self._ranks.submit([work])
+        return work
+
+    def _delivery(
+        self, rank: int, matches: Sequence[Match], policies: Mapping[str, Policy]
+    ) -> tuple[list[Policy], set[str]]:
         """-> the policies that the rank lacks, and the ids that it can forget."""
-        policies, sent = self.library.policies, self._sent[rank]
+        sent, stale = self._sent[rank], set[str]()
         needed = {member.policy for match in matches for member in match.team.members}
-        new, stale = needed - sent, sent - policies.keys()
-        self._sent[rank] = (sent | new) - stale
+        if len(sent) > 2 * self._kept[rank]:  # so that looking costs no more than sending
+            stale = sent - needed - self.library.policies.keys()
+            sent -= stale
+            self._kept[rank] = len(sent)
+        new = needed - sent
+        sent |= new
         return [policies[name] for name in new], stale

@@ -1,9 +1,10 @@
 """What one rank holds and can be asked to do."""
 
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal
 
 from maple_evo.archive.policy import Policy
 from maple_evo.archive.records import Scores
@@ -11,20 +12,21 @@ from maple_evo.envs.contract import BatchedEnv
 from maple_evo.envs.guard import Guarded
 from maple_evo.envs.registry import build_env
 from maple_evo.envs.settings import EnvSettings
-from maple_evo.rl_inner.experience import Experience
-from maple_evo.rl_inner.learner import Anchors, Block, Learner, LearnerSettings, Lesson
+from maple_evo.rl_inner.experience import Experience, Tape
+from maple_evo.rl_inner.learner import (
+    Anchors,
+    Block,
+    Learner,
+    LearnerSettings,
+    Lesson,
+    Request,
+    Requesting,
+    Rounds,
+)
 from maple_evo.rl_inner.rollout import Match, play
 
-
-class Job(NamedTuple):
-    rank: int
-    verb: str  # a method of Worker
-    arguments: tuple[Any, ...]
-
-
-class Evaluated(NamedTuple):
-    scores: list[Scores]  # one per team
-    experience: list[Experience]  # one per role, if recorded
+Call = tuple[str, tuple[Any, ...]]  # a method of Worker, and its arguments
+Keep = Literal["", "experience", "tapes"]
 
 
 class Worker:
@@ -33,14 +35,20 @@ class Worker:
         self._env: BatchedEnv | None = None
         self._policies: dict[str, Policy] = {}
         self._learners: dict[int, Learner] = {}
+        self._lessons: dict[int, Rounds] = {}  # those that are waiting for their episodes
 
     @property
     def env(self) -> BatchedEnv:
         assert self._env is not None, "start comes first"
         return self._env
 
-    def do(self, jobs: Sequence[Job]) -> list[Any]:
-        return [getattr(self, job.verb)(*job.arguments) for job in jobs]
+    def do(self, calls: Sequence[Call]) -> list[tuple[Any, float]]:
+        """-> each call's result, and the seconds that it took"""
+        results = []
+        for verb, arguments in calls:
+            began = time.perf_counter()
+            results.append((getattr(self, verb)(*arguments), time.perf_counter() - began))
+        return results
 
     def start(self, settings: EnvSettings, folder: Path, path: Sequence[str] = ()) -> None:
         """`path` is rank 0's import path, on which it found any learner of the user's."""
@@ -50,30 +58,45 @@ class Worker:
     def build(
         self, index: int, settings: LearnerSettings, block: Block, device: str, state: Any
     ) -> None:
-        self._learners[index] = settings.learner(self.env, block, device)
+        self._learners[index] = settings.learner(self.env.on(device), block, device)
         if state is not None:
             self._learners[index].restore(state)
 
     def anchors(self, index: int) -> Anchors:
         return self._learners[index].anchors()
 
-    def train(self, index: int, lesson: Lesson) -> Anchors:
-        return self._learners[index].train(lesson)
+    def train(self, index: int, lesson: Lesson) -> Anchors | Request:
+        """Where steps are costly, all ranks play the episodes of a learner that can ask."""
+        learner = self._learners[index]
+        if self.env.spec.native or not isinstance(learner, Requesting):
+            return learner.train(lesson)
+        self._lessons[index] = learner.rounds(lesson)
+        return self.resume(index, None)
+
+    def resume(self, index: int, tapes: Any) -> Anchors | Request:
+        try:
+            return self._lessons[index].send(tapes)
+        except StopIteration as end:
+            return end.value
 
     def state(self, index: int) -> dict[str, Any]:
         return self._learners[index].state()
 
     def play(
-        self, new: list[Policy], stale: set[str], matches: list[Match], record: bool
-    ) -> Evaluated:
-        self._policies = {k: policy for k, policy in self._policies.items() if k not in stale}
+        self, new: list[Policy], stale: set[str], matches: list[Match], keep: Keep, device: str
+    ) -> tuple[list[Scores], list[Any]]:
+        """-> each match's scores, and the tapes or each role's experience, if either is kept"""
+        for name in stale:
+            del self._policies[name]
         self._policies.update({policy.id: policy for policy in new})
-        spec, played = self.env.spec, play(self.env, matches, self._policies, record)
-        experience = [
-            Experience.joined([tape.experience(spec, role) for tape in played.tapes])
-            for role in range(len(spec.roles) if record else 0)
+        spec, played = self.env.spec, play(self.env.on(device), matches, self._policies, bool(keep))
+        if keep != "experience":
+            return played.scores, played.tapes
+        tapes = [Tape.joined(played.tapes)] if spec.native else played.tapes
+        roles = range(len(spec.roles))
+        return played.scores, [
+            Experience.joined([t.experience(spec, r) for t in tapes]) for r in roles
         ]
-        return Evaluated(played.scores, experience)
 
     def incidents(self) -> tuple[dict[str, int], str]:
         """-> what has gone wrong since the last call, by kind, and the latest fault's message."""
@@ -86,23 +109,3 @@ class Worker:
     def close(self) -> None:
         if self._env is not None:
             self._env.close()
-
-
-class Ranks(Protocol):
-    """Rank 0's view of all ranks. Its own worker is one of them."""
-
-    size: int
-    local: Worker
-
-    def run(self, jobs: Sequence[Job]) -> list[Any]:
-        """-> each job's result, in the order of `jobs`."""
-
-
-class OneRank:
-    size = 1
-
-    def __init__(self) -> None:
-        self.local = Worker()
-
-    def run(self, jobs: Sequence[Job]) -> list[Any]:
-        return self.local.do(jobs)

@@ -2,7 +2,6 @@
 
 import io
 import os
-from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
@@ -38,8 +37,8 @@ def replay(
         env = arena.env
         check_seats(entry.team, env.spec, contents.policies)
 
-        def film(own: int) -> "_Camera":
-            camera = _Camera(env, own)
+        def film(own: int) -> Any:
+            camera: Any = _Camera(env, own)
             play(camera, [Match(entry.team, np.array([own]))], contents.policies)
             return camera
 
@@ -87,7 +86,6 @@ class _Camera:
         self.spec, self.seed, self._env, self._stride = env.spec, seed, env, 1
         self.frames: dict[int, Any] = {}  # by step
         self.rewards: list[Any] = []
-        self.close: Callable[[], None] = env.close
 
     def reset(self, seeds: Any) -> Step:
         return self._filmed(self._env.reset(seeds))

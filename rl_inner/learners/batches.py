@@ -19,12 +19,13 @@ class Views:
     """What critics see: one agent's observation and id (`local`), or everyone's (`joint`)."""
 
     def __init__(self, spec: EnvSpec, role: int) -> None:
-        self._seats = np.flatnonzero(np.array(spec.seat_roles) == role)
+        seats = np.flatnonzero(np.array(spec.seat_roles) == role)
+        self._seats = seats if len(spec.roles) > 1 else slice(None)
         self._observed, self._actions = (
             spec.roles[role].observation_size,
             spec.roles[role].actions.size,
         )
-        count = len(self._seats)
+        count = len(seats)
         bits = np.arange(count)[:, None] >> np.arange(count.bit_length()) & 1
         self._ids = (np.eye(count) if count <= ONE_HOT_IDS else bits).astype(np.float32)
         self.local = self._observed + self._ids.shape[1]
@@ -36,19 +37,20 @@ class Views:
         self.own.add(seen[:, self._seats, : self._observed][steps["acted"][:, self._seats]])
         self.everyone.add(seen.reshape(len(seen), -1))
 
-    def batch(self, played: list[Steps], lesson: Lesson, device: torch.device) -> Batch:
-        """An anchor whose episodes were shorter repeats them, to stack with the others."""
-        seats, longest = self._seats, max(len(steps["last"]) for steps in played)
-        rows: Any = {
-            name: np.stack([own[name][np.arange(longest) % len(own[name])] for own in played])
-            for name in played[0]
-        }
+    def batch(self, played: list[Steps], lesson: Lesson, device: torch.device, grain: int) -> Batch:
+        """An anchor whose episodes were shorter repeats them, up to a multiple of `grain` steps.
+
+        The `next_` views are those after the steps in `cut` alone, where an episode was truncated.
+        """
+        seats, longest = self._seats, -(-max(len(own["last"]) for own in played) // grain) * grain
+        rows: Any = {name: _filled([own[name] for own in played], longest) for name in played[0]}
         rows["last"][:, -1] = True  # a repeat may stop midway
         rows["continues"] &= np.arange(longest)[:, None] + rows["span"] < longest
-        cut = rows["acted"] & ~rows["continues"] & ~rows["terminated"]
+        truncated = rows["acted"] & ~rows["continues"] & ~rows["terminated"]
+        cut = np.unique(np.nonzero(truncated)[1])
         own = ("acted", "span", "continues", "preferences", "proposed")
         batch = {name: rows[name][:, :, seats] for name in own} | {
-            "truncated": cut[:, :, seats],
+            "truncated": truncated[:, :, seats],
             "actions": rows["actions"][:, :, seats, : self._actions],
             "masks": rows["masks"][:, :, seats, : self._actions],
             "guide": rows["guide"][:, :, seats] / lesson.scale,
@@ -56,28 +58,34 @@ class Views:
             "objectives": rows["objectives"] / lesson.scale,
             "team_span": np.ones((len(played), longest, 1)),
             "team_continues": ~rows["last"][..., None],
-            "team_truncated": (rows["last"] & cut.any(axis=2))[..., None],
+            "team_truncated": (rows["last"] & truncated.any(axis=2))[..., None],
             "team_preference": np.repeat(lesson.preferences[:, None], longest, axis=1),
         }
-        for name, prefix in (("observations", ""), ("following", "next_")):
+        for given, prefix in ((rows["observations"], ""), (rows["following"][:, cut], "next_")):
             mean, scale = self.own.terms()
-            seen = (rows[name][:, :, seats, : self._observed] - mean) * scale
+            seen = (given[:, :, seats, : self._observed] - mean) * scale
             who = np.broadcast_to(self._ids, (*seen.shape[:3], self._ids.shape[1]))
             batch[f"{prefix}local"] = np.concatenate([seen, who], axis=-1)
             mean, scale = self.everyone.terms()
-            batch[f"{prefix}joint"] = (rows[name].reshape(*seen.shape[:2], 1, -1) - mean) * scale
-        return {
-            name: torch.as_tensor(
-                np.ascontiguousarray(values, None if values.dtype == bool else np.float32),
-                device=device,
-            )
+            batch[f"{prefix}joint"] = (given.reshape(*seen.shape[:2], 1, self.joint) - mean) * scale
+        columns = {
+            name: np.ascontiguousarray(values, None if values.dtype == bool else np.float32)
             for name, values in batch.items()
         }
+        return {
+            name: torch.from_numpy(own).to(device) for name, own in (columns | {"cut": cut}).items()
+        }
+
+
+def _filled(columns: list[Any], length: int) -> Any:
+    return np.stack(
+        [own if len(own) == length else np.resize(own, (length, *own.shape[1:])) for own in columns]
+    )
 
 
 def course(batch: Batch, whose: str = "") -> list[Tensor]:
     """How each move goes on, for `Critic.estimate`. `whose` is "team_" for the team's steps."""
-    return [batch[whose + name] for name in ("span", "continues", "truncated")]
+    return [*(batch[whose + name] for name in ("span", "continues", "truncated")), batch["cut"]]
 
 
 def shares(acted: Tensor) -> Tensor:

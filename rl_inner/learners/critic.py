@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from maple_evo.archive.policy import dense_shapes
+from maple_evo.rl_inner.learners import devices
 from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.stack import Stack, initial
 from maple_evo.rl_inner.tile import RELU
@@ -51,17 +52,23 @@ class Critic:
     ) -> tuple[Tensor, Tensor]:
         """-> advantages in the rewards' units, and targets for `errors`, shaped as values.
 
-        `course` is each move's span, whether it continues, and whether it was truncated.
+        `course` is each move's span, whether it continues, whether it was truncated, and the
+        steps in which any was. `following` has the inputs after those steps.
         """
         values = self._values(inputs)
         repeats = values.shape[2] // course[0].shape[2]
-        spans, continues, truncated = (own.repeat_interleave(repeats, dim=2) for own in course)
+        *moves, cut = course
+        spans, continues, truncated = (own.repeat_interleave(repeats, dim=2) for own in moves)
         final = torch.zeros_like(values)
-        cut = truncated.any(dim=2).any(dim=0)  # few steps are, so only they get a second pass
-        final[:, cut] = self._values(following[:, cut]) * truncated[:, cut] if cut.any() else 0
+        if len(cut):
+            final.index_copy_(1, cut, self._values(following) * truncated.index_select(1, cut))
         columns = (rewards, values, final, continues, spans)
-        r, v, f, c, s = (column.transpose(0, 1).flatten(1).cpu().numpy() for column in columns)
-        gains = torch.tensor(advantages(r, v, f, c, s, gamma, decay), device=values.device)
+        r, v, f, c, s = (column.transpose(0, 1).flatten(1) for column in columns)
+        if devices.is_compiled(values):
+            arrays: Any = (own.numpy() for own in (r, v, f, c, s))
+            gains = torch.from_numpy(advantages(*arrays, gamma=gamma, decay=decay))  # type: ignore[misc]
+        else:
+            gains = scanned_advantages(r, v, f, c, s, gamma, decay)
         gains = gains.unflatten(1, (len(values), -1)).transpose(0, 1)
         returns = (values + gains).reshape(len(values), -1, self._mean.shape[2])
         return gains, self._rescale(returns).reshape(values.shape)
@@ -85,3 +92,21 @@ class Critic:
         self.stack.restore(state["stack"])
         self._mean, self._variance = torch.tensor(state["moments"], device=self._mean.device)
         self._batches = state["batches"]
+
+
+def scanned_advantages(
+    rewards: Tensor, values: Tensor, final: Tensor, continues: Tensor, spans: Tensor, gamma: float,
+    decay: float,
+) -> Tensor:  # fmt: skip
+    """`advantages` for a GPU. Each pass doubles how far every sum reaches along its trajectory."""
+    steps = len(rewards)
+    stop = (torch.arange(steps, device=rewards.device)[:, None] + spans.long()).clamp(max=steps)
+    totals = torch.nn.functional.pad(rewards.double().cumsum(dim=0), (0, 0, 1, 0))
+    earned = (totals.gather(0, stop) - totals[:-1]).float()
+    goes_on, ahead = continues & (stop < steps), stop.clamp(max=steps - 1)
+    gains = earned + gamma * torch.where(goes_on, values.gather(0, ahead), final) - values
+    weights = goes_on * (gamma * decay)
+    for _ in range(steps.bit_length()):
+        gains = gains + weights * gains.gather(0, ahead)
+        weights, ahead = weights * weights.gather(0, ahead), ahead.gather(0, ahead)
+    return gains

@@ -5,14 +5,23 @@ from contextlib import contextmanager
 
 import torch
 
-from maple_evo.rl_inner.learner import DeviceError
+from maple_evo.rl_inner.devices import DeviceError, own_gpu
 
 
 def choose_device(name: str) -> torch.device:
-    """`auto` is the CPU, where the rollouts are, and where results are repeatable."""
-    if name == "cuda" and not torch.cuda.is_available():
-        raise DeviceError("device: cuda was asked for, but torch finds no GPU; use device: cpu")
-    return torch.device("cpu" if name == "auto" else name)
+    """`auto` is the CPU."""
+    if name != "cuda":
+        return torch.device("cpu" if name == "auto" else name)
+    if not torch.cuda.is_available():
+        raise DeviceError("device: cuda needs a CUDA build of torch, and this one finds no GPU")
+    device = torch.device("cuda", own_gpu(torch.cuda.device_count()))
+    torch.cuda.set_device(device)
+    return device
+
+
+def is_compiled(tensor: torch.Tensor) -> bool:
+    """Whether our own kernels work on it. On any other device, torch's do."""
+    return tensor.is_cpu
 
 
 @contextmanager

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from maple_evo.rl_inner import backprop
-from maple_evo.rl_inner.tile import LINEAR, RELU, TANH, padded
+from maple_evo.rl_inner.learners import devices
+from maple_evo.rl_inner.tile import LINEAR, RELU, TANH
 
 _NOTHING = np.empty((0, 0), np.float32)
 
@@ -21,6 +22,7 @@ class Networks:
         self.flat, self.shapes = flat, shapes
         sizes = [math.prod(shape) for shape in shapes.values()]
         self._starts = dict(zip(shapes, np.cumsum([0, *sizes]).tolist(), strict=False))
+        self._layers: dict[Any, tuple[tuple[str, int], ...]] = {}
         self._chains: dict[Any, backprop.Chain] = {}
 
     def __getitem__(self, name: str) -> Tensor:
@@ -30,31 +32,37 @@ class Networks:
     def mlp(self, name: str, x: Tensor, hidden: int, first: int = 0) -> Tensor:
         """The layers of `name` from `first` on. All but the last end in `hidden`, TANH or RELU.
 
-        x: [networks, ..., inputs] -> [networks, ..., outputs]
+        x: [networks, ..., inputs] -> [networks, ..., outputs]. A shorter `x` is used over again.
         """
-        layers: list[str] = []
-        while f"{name}.{first + len(layers)}.bias" in self.shapes:
-            layers.append(f"{name}.{first + len(layers)}")
-        return self._apply((*((own, hidden) for own in layers[:-1]), (layers[-1], LINEAR)), x)
+        if (name, hidden, first) not in self._layers:
+            layers: list[str] = []
+            while f"{name}.{first + len(layers)}.bias" in self.shapes:
+                layers.append(f"{name}.{first + len(layers)}")
+            ends = [hidden] * (len(layers) - 1) + [LINEAR]
+            self._layers[name, hidden, first] = tuple(zip(layers, ends, strict=True))
+        return self._apply(self._layers[name, hidden, first], x)
 
     def dense(self, layer: str, x: Tensor, activation: int) -> Tensor:
         return self._apply(((layer, activation),), x)
 
     def _apply(self, layers: tuple[tuple[str, int], ...], x: Tensor) -> Tensor:
-        if not x.is_cpu:
+        if not devices.is_compiled(x):
             return self.batched(layers, x)
         if layers not in self._chains:
             weights = [(f"{name}.weight", finish) for name, finish in layers]
             rows: Any = [(self._starts[w], *self.shapes[w], finish) for w, finish in weights]
             self._chains[layers] = backprop.chain(rows)
         chain = self._chains[layers]
+        if x.requires_grad and len(x) < len(self.flat):
+            x = x.repeat(len(self.flat) // len(x), *[1] * (x.ndim - 1))
         if torch.is_grad_enabled() and (self.flat.requires_grad or x.requires_grad):
             return _Compiled.apply(self.flat, x, chain)
-        return _forward(self.flat, x, chain, backprop.aligned(1, backprop.CHUNK * chain.pitch))
+        return _forward(self.flat, x, chain, chain.scratch[2:])
 
     def batched(self, layers: tuple[tuple[str, int], ...], x: Tensor) -> Tensor:
         """The same function in plain torch, on any device."""
         y = x.flatten(1, -2)
+        y = y.expand(len(self.flat) // len(y), -1, -1, -1).flatten(0, 1)
         for name, finish in layers:
             y = torch.baddbmm(self[f"{name}.bias"], y, self[f"{name}.weight"])
             y = y.tanh_() if finish == TANH else y.relu_() if finish == RELU else y
@@ -69,21 +77,25 @@ def by_group(function: Callable[[Tensor], Tensor], x: Tensor, groups: Sequence[i
 
 
 def _rows(tensor: Tensor) -> backprop.Floats:
-    return tensor.detach().contiguous().numpy().reshape(tensor.shape[0], -1)
+    array = tensor.numpy(force=True)
+    return np.ascontiguousarray(array.reshape(len(array), -1))
 
 
 def _forward(flat: Tensor, x: Tensor, chain: backprop.Chain, kept: backprop.Floats) -> Tensor:
-    if (x.shape[0], x.shape[-1]) != (flat.shape[0], chain.layers[0, backprop.INPUTS]):
-        raise ValueError(f"an input of shape {tuple(x.shape)} does not fit these networks")
-    y = np.empty((*x.shape[:-1], chain.layers[-1, backprop.OUTPUTS]), np.float32)
-    backprop.forward(*chain, _rows(flat), _rows(x), y.reshape(len(y), -1), kept)
+    weights, shape = _rows(flat), x.shape
+    if len(weights) % shape[0] or shape[-1] != chain.layers[0, backprop.INPUTS]:
+        raise ValueError(f"an input of shape {tuple(shape)} does not fit these networks")
+    y = np.empty((len(weights), *shape[1:-1], chain.layers[-1, backprop.OUTPUTS]), np.float32)
+    backprop.forward(*chain, weights, _rows(x), y.reshape(len(y), -1), kept)
     return torch.from_numpy(y)
 
 
 class _Compiled(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, flat: Tensor, x: Tensor, chain: backprop.Chain) -> Tensor:
-        kept = backprop.aligned(x.shape[0], padded(math.prod(x.shape[1:-1])) * chain.pitch)
+        kept = backprop.aligned(
+            flat.shape[0], backprop.chunked(math.prod(x.shape[1:-1])) * chain.pitch
+        )
         context.given = (flat, x.shape, chain, kept)
         return _forward(flat, x, chain, kept)
 

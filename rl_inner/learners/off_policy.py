@@ -1,6 +1,7 @@
 """The off-policy training loop. An algorithm adds only its networks and losses."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -13,13 +14,14 @@ from maple_evo.archive.records import Member
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner.learner import Anchors, Block, Lesson
 from maple_evo.rl_inner.learners.devices import choose_device, training_mode
+from maple_evo.rl_inner.learners.graphs import Graphs, Tensors
 from maple_evo.rl_inner.learners.stack import Stack
 from maple_evo.rl_inner.normaliser import Normaliser
 from maple_evo.rl_inner.replay import Replay, n_step
 
 
 class Batch(NamedTuple):
-    """Each is [anchors, batch, width]. Anchors see the same transitions, with their own rewards."""
+    """Each is [1, transitions, width], which all anchors share, but for their own `rewards`."""
 
     observations: Tensor
     actions: Tensor
@@ -30,12 +32,16 @@ class Batch(NamedTuple):
     next_masks: Tensor
     noise: Tensor  # standard normal, the shape of `actions`
 
+    def part(self, start: int, stop: int | None) -> "Batch":
+        return Batch._make([column[:, start:stop] for column in self])
+
 
 class Algorithm(Protocol):
     stacks: dict[str, Stack]  # "actor" is the policy
+    period: int  # critic updates per actor update
 
-    def update(self, batch: Batch, number: int) -> dict[str, Tensor]:
-        """One update, the `number`th of the run. -> metrics"""
+    def update(self, batch: Batch, moves_actor: bool) -> dict[str, Tensor]:
+        """Up to a period's updates, whose transitions follow each other in `batch`. -> metrics"""
 
 
 class OffPolicyLearner:
@@ -57,6 +63,7 @@ class OffPolicyLearner:
         self._normaliser = Normaliser(self._architecture.sizes[0])
         self._seats = spec.seat_roles.count(block.role)
         self._updates = 0
+        self.graphs = Graphs(self._device)
 
     def anchors(self) -> Anchors:
         terms = self._normaliser.terms().ravel()
@@ -77,38 +84,43 @@ class OffPolicyLearner:
         assert lesson.experience is not None
         self._normaliser.add(lesson.experience.observations)
         self._replay.add(n_step(lesson.experience, self._settings.n_step, self._settings.gamma))
-        metrics: dict[str, Tensor] = {}
         with training_mode():
             for place, policy in lesson.replacements.items():
                 self.algorithm.stacks["actor"].replace(place, self._normaliser.adopt(policy))
-            for batch in self._batches(lesson) if len(self._replay) else ():
-                self._updates += 1
-                metrics |= self.algorithm.update(batch, self._updates)
+            if not len(self._replay):
+                return {}
+            done = self._updates % self.algorithm.period
+            self._updates += self._settings.updates
+            return self.graphs.run(partial(self._descend, done), self._sampled(lesson), key=done)
+
+    def _descend(self, done: int, sampled: Tensors) -> Tensors:
+        """`done` is how many updates of the first period were made before."""
+        batch, period, size = Batch(**sampled), self.algorithm.period, self._settings.batch
+        for start in range(-done, self._settings.updates, period):
+            part = batch.part(max(start, 0) * size, (start + period) * size)
+            metrics = self.algorithm.update(part, start + period <= self._settings.updates)
         return metrics
 
-    def _batches(self, lesson: Lesson) -> list[Batch]:
+    def _sampled(self, lesson: Lesson) -> Tensors:
         rng = np.random.default_rng(lesson.seed)
-        rows = self._replay.sample((self._settings.updates, 1, self._settings.batch), rng)
+        rows = self._replay.sample((1, self._settings.updates * self._settings.batch), rng)
         mean, scale = self._normaliser.terms()
         for name in ("observations", "next_observations"):
             rows[name] = (rows[name] - mean) * scale
         rows["rewards"] = self._scalarised(rows["rewards"], lesson.preferences / lesson.scale)
         rows["noise"] = rng.standard_normal(rows["actions"].shape, np.float32)
-        anchors = len(self._block.preferences)
-        columns = [
-            torch.tensor(rows[name], device=self._device).expand(-1, anchors, -1, -1)
-            for name in Batch._fields
-        ]
-        return [Batch(*update) for update in zip(*columns, strict=True)]
+        return {name: torch.from_numpy(own).to(self._device) for name, own in rows.items()}
 
     def _scalarised(self, rewards: NDArray[np.float32], weights: Any) -> NDArray[np.float32]:
-        """[updates, 1, batch, objectives] -> [updates, anchors, batch, 1], λ·r on one scale.
+        """[1, transitions, objectives] -> [anchors, transitions, 1], λ·r on one scale.
 
         Each anchor's rewards then get a root mean square of 1, so no setting depends on units.
         """
-        utility = (rewards * weights[:, None]).sum(axis=-1, keepdims=True)
-        size = np.sqrt(np.square(utility).mean(axis=(0, 2), keepdims=True))
-        return (utility / np.where(size > 0, size, 1)).astype(np.float32)
+        utility = sum(
+            own * weight[:, None] for own, weight in zip(rewards[0].T, weights.T, strict=True)
+        )
+        size = np.sqrt(np.square(utility).mean(axis=1, keepdims=True))
+        return (utility / np.where(size > 0, size, 1)).astype(np.float32)[..., None]
 
     def _parts(self) -> dict[str, Any]:
         return {"replay": self._replay, "normaliser": self._normaliser, **self.algorithm.stacks}

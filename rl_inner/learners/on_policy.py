@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,17 +13,21 @@ from torch import Tensor
 from maple_evo.archive.policy import Policy
 from maple_evo.archive.records import Member, Team
 from maple_evo.envs.contract import BatchedEnv
+from maple_evo.rl_inner.experience import Tape
 from maple_evo.rl_inner.forward import Exploration
-from maple_evo.rl_inner.learner import TRAINING_SEEDS, Anchors, Block, Lesson
+from maple_evo.rl_inner.learner import TRAINING_SEEDS, Anchors, Block, Lesson, Request, Rounds
 from maple_evo.rl_inner.learners import shared_actor
 from maple_evo.rl_inner.learners.batches import Batch, Minibatch, Views, shares
 from maple_evo.rl_inner.learners.critic import Critic
 from maple_evo.rl_inner.learners.devices import choose_device, training_mode
+from maple_evo.rl_inner.learners.graphs import Graphs, Tensors
 from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.stack import Stack, descend, initial
 from maple_evo.rl_inner.ppo import OnPolicySettings
 from maple_evo.rl_inner.rollout import Match, play
 from maple_evo.rl_inner.trajectories import Steps, flatten
+
+GRAPH_STEPS = 256  # a graph has one shape, so on a GPU batches are filled up to multiples of this
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,7 @@ class OnPolicyLearner:
         self.algorithm = algorithm(settings, Setting(*sizes, rng, self._device))
         actions = spec.roles[block.role].actions
         self._groups = actions.groups if actions.kind == "discrete" else ()
+        self.graphs = Graphs(self._device)
         self._episode_length = float(spec.horizon or settings.steps)
 
     def anchors(self) -> Anchors:
@@ -93,30 +99,39 @@ class OnPolicyLearner:
         return Anchors(policies, members)
 
     def train(self, lesson: Lesson) -> Anchors:
+        rounds, tapes = self.rounds(lesson), None
+        try:
+            while True:
+                tapes = play(self._env, *rounds.send(tapes), record=True).tapes  # type: ignore[arg-type]
+        except StopIteration as end:
+            return end.value
+
+    def rounds(self, lesson: Lesson) -> Rounds:
         self._preferences = lesson.preferences
         rng, env_steps = np.random.default_rng(lesson.seed), 0
         for place, policy in lesson.replacements.items():
             self.actor.replace(place, self._views.own.adopt(policy))
             self._noise.replace(place, self._first_noise)  # new weights must explore afresh
         for _ in range(self._settings.rounds):
-            played = self._collect(lesson, rng)
-            env_steps += sum(len(steps["last"]) for steps in played)
-            with training_mode():
-                metrics = self._improve(self._views.batch(played, lesson, self._device), rng)
+            request = self._request(lesson, rng)
+            played = self._received((yield request), lesson)
+            taken = sum(len(steps["last"]) for steps in played)
+            env_steps += taken
+            self._episode_length = taken / sum(len(match.seeds) for match in request.matches)
+            losses = self.learn(played, lesson, rng)
             # Only now, so that a batch is learned under the terms that it was played in.
             for steps in played:
                 self._views.add(steps)
         anchors = self.anchors()
+        metrics = {name: float(loss) / len(played) for name, loss in losses.items()}
         return Anchors(anchors.policies, anchors.members, metrics, env_steps)
 
-    def _collect(self, lesson: Lesson, rng: np.random.Generator) -> list[Steps]:
+    def _request(self, lesson: Lesson, rng: np.random.Generator) -> Request:
         """Whole episodes, about `steps` steps of them per anchor. Partners do not explore."""
-        spec, anchors = self._env.spec, self.anchors()
-        policies = {**lesson.partners, **{policy.id: policy for policy in anchors.policies}}
+        spec, anchors, matches = self._env.spec, self.anchors(), []
         episodes = math.ceil(self._settings.steps / self._episode_length)
-        sample, pinned = np.array(spec.seat_roles) == self._role, list(lesson.pinned)
-        sample[pinned] = False
-        played = []
+        sample = np.array(spec.seat_roles) == self._role
+        sample[list(lesson.pinned)] = False
         for team, members, log_std in zip(
             lesson.teams, anchors.members, self._noise.rows(), strict=True
         ):
@@ -125,37 +140,49 @@ class OnPolicyLearner:
             noise = np.zeros((len(spec.seats), spec.action_width))
             noise[sample, : len(log_std)] = 0 if self._architecture.discrete else np.exp(log_std)
             seeds = rng.integers(TRAINING_SEEDS, size=episodes)
-            match = Match(lineup, seeds, Exploration(noise, sample))
-            played.append(flatten(play(self._env, [match], policies, record=True).tapes))
-            played[-1]["acted"][:, pinned] = False  # their moves are not this actor's
-        self._episode_length = float(np.mean([len(steps["last"]) for steps in played]) / episodes)
+            matches.append(Match(lineup, seeds, Exploration(noise, sample)))
+        return Request(matches, {**lesson.partners, **{own.id: own for own in anchors.policies}})
+
+    def _received(self, tapes: list[Tape], lesson: Lesson) -> list[Steps]:
+        each, played = len(tapes) // len(lesson.teams), []
+        for first in range(0, len(tapes), each):
+            own = tapes[first : first + each]
+            played.append(flatten([Tape.joined(own)] if self._env.spec.native else own))
+            played[-1]["acted"][:, list(lesson.pinned)] = False  # their moves are not this actor's
         return played
 
-    def _improve(self, batch: Batch, rng: np.random.Generator) -> dict[str, float]:
-        settings, algorithm = self._settings, self.algorithm
-        anchors, steps = batch["acted"].shape[:2]
-        batch["seen"] = batch["local"][..., : self._architecture.sizes[0]]
+    def learn(self, played: list[Steps], lesson: Lesson, rng: np.random.Generator) -> Tensors:
+        """One batch's updates. Nothing is read back from the device. -> the last losses"""
+        grain = GRAPH_STEPS if self.graphs.active else 1
+        batch = self._views.batch(played, lesson, self._device, grain)
+        batch["seen"] = batch["local"][..., : self._architecture.sizes[0]].contiguous()
         batch["shares"] = shares(batch["acted"])
-        with torch.no_grad():
-            batch |= algorithm.prepare(self.actor.frozen, batch)
-            batch["advantage"] = shared_actor.standardised(batch["advantage"], batch["shares"])
-            seen = shared_actor.with_identity(self.actor.frozen, batch["seen"])
-            batch["old_log"] = self._log_and_entropy(self.actor.frozen, seen, batch)[0]
-        stacks = [self.actor, *(critic.stack for critic in algorithm.critics.values())]
+        with training_mode():
+            with torch.no_grad():
+                batch |= self.algorithm.prepare(self.actor.frozen, batch)
+                batch["advantage"] = shared_actor.standardised(batch["advantage"], batch["shares"])
+                seen = shared_actor.with_identity(self.actor.frozen, batch["seen"])
+                batch["old_log"] = self._log_and_entropy(self.actor.frozen, seen, batch)[0]
+            orders = [rng.permutation(seen.shape[1]) for _ in range(self._settings.epochs)]
+            batch["orders"] = torch.from_numpy(np.array(orders)).to(self._device)
+            kept = {
+                name: own for name, own in batch.items() if not name.startswith(("next_", "cut"))
+            }
+            return self.graphs.run(self._descend, kept)
+
+    def _descend(self, batch: Batch) -> Tensors:
+        settings = self._settings
+        stacks = [self.actor, *(critic.stack for critic in self.algorithm.critics.values())]
         stacks += [] if self._architecture.discrete else [self._noise]
-        for _ in range(settings.epochs):
-            order = torch.tensor(rng.permutation(steps), device=self._device)
-            for chosen in order.tensor_split(min(settings.minibatches, steps)):
+        for order in batch["orders"]:
+            for chosen in order.tensor_split(min(settings.minibatches, len(order))):
                 losses = self.losses(Minibatch(batch, chosen))
                 descend(
-                    stacks,
-                    torch.stack([*losses.values()]).sum(),
-                    settings.lr,
-                    settings.max_grad_norm,
+                    stacks, reduce(torch.add, losses.values()), settings.lr, settings.max_grad_norm
                 )
             # Actions are clipped, so noise above 1 costs no reward and its entropy would run away.
             self._noise.weights.clamp_(math.log(settings.min_std), 0)
-        return {name: float(loss.detach()) / anchors for name, loss in losses.items()}
+        return {name: loss.detach() for name, loss in losses.items()}
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         actor, settings = self.actor.trained, self._settings

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from maple_evo.archive.policy import Shapes
 from maple_evo.rl_inner.backprop import BETA1, BETA2, EPSILON, adam
+from maple_evo.rl_inner.learners import devices
 from maple_evo.rl_inner.learners.networks import Networks
 
 
@@ -57,20 +59,24 @@ class Stack:
         self.frozen, self.targets = Networks(self.weights, shapes), Networks(self._target, shapes)
         self.trained = Networks(self.weights.detach().requires_grad_(), shapes)
 
+    @cached_property
+    def _arrays(self) -> tuple[Any, Any, Any, Any]:
+        return self.weights.numpy(), self._first.numpy(), self._second.numpy(), self._steps.numpy()
+
     def step(self, gradient: Tensor, lr: float, max_norm: float | None) -> None:
         """One Adam step on a flat gradient, after clipping each network's to `max_norm`."""
+        if devices.is_compiled(gradient):
+            adam(*self._arrays, gradient.contiguous().numpy(), lr, max_norm or math.inf)
+            return
         if max_norm is not None:
             gradient *= (max_norm / (gradient.norm(dim=1, keepdim=True) + 1e-6)).clamp_(max=1)
         self._steps += 1
-        if gradient.is_cpu:
-            tensors = (self.weights, self._first, self._second, self._steps, gradient.contiguous())
-            weights, first, second, steps, slope = (tensor.numpy() for tensor in tensors)
-            adam(weights, first, second, steps, slope, lr)
-            return
         self._first.lerp_(gradient, 1 - BETA1)
         self._second.lerp_(gradient.square_(), 1 - BETA2)
-        spread = (self._second / (1 - BETA2**self._steps)).sqrt_().add_(EPSILON)
-        self.weights.addcdiv_(self._first, spread.mul_(1 - BETA1**self._steps), value=-lr)
+        spread = (self._second / -(math.log(BETA2) * self._steps).expm1_()).sqrt_().add_(EPSILON)
+        self.weights.addcdiv_(
+            self._first, spread.mul_(-(math.log(BETA1) * self._steps).expm1_()), value=-lr
+        )
 
     def follow(self, tau: float) -> None:
         self._target.lerp_(self.weights, tau)

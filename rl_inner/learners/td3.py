@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import mse_loss
 
 from maple_evo.archive.policy import Architecture, dense_shapes
 from maple_evo.rl_inner.learners.networks import Networks, by_group
@@ -29,10 +30,6 @@ def _straight_through(scores: Tensor) -> Tensor:
     return hard + (soft - soft.detach())
 
 
-def value(critic: Networks, observations: Tensor, actions: Tensor) -> Tensor:
-    return critic.mlp("q", torch.cat([observations, actions], dim=-1), RELU)
-
-
 class Td3:
     def __init__(
         self,
@@ -45,42 +42,54 @@ class Td3:
     ) -> None:
         self._settings, self._groups = settings, groups
         critic = dense_shapes("q", (actor.sizes[0] + actor.sizes[-1], *settings.critic_hidden, 1))
-        self.actor, *self.critics = (
-            Stack(initial(shapes, anchors, rng, 1, {"actor": 0.1}), device, targets=True)
-            for shapes in (actor.parts, critic, critic)
-        )
-        self.stacks = {"actor": self.actor, "q1": self.critics[0], "q2": self.critics[1]}
+        parts = initial(actor.parts, anchors, rng, 1, {"actor": 0.1})
+        self.actor = Stack(parts, device, targets=True)
+        # Every anchor's Q1, then every anchor's Q2.
+        self.critics = Stack(initial(critic, 2 * anchors, rng, 1, {}), device, targets=True)
+        self._q1 = Networks(self.critics.weights[:anchors], critic)
+        self.stacks = {"actor": self.actor, "critics": self.critics}
+        self.period = settings.policy_delay
+
+    def update(self, batch: Batch, moves_actor: bool) -> dict[str, Tensor]:
+        """The critics take one step for each `settings.batch` transitions, and then the actor."""
+        settings, size = self._settings, self._settings.batch
+        given = torch.cat([batch.observations, batch.actions], dim=-1).split(size, dim=1)
+        for inputs, target in zip(given, self.target(batch).split(size, dim=1), strict=True):
+            values = self.critics.trained.mlp("q", inputs, RELU)
+            loss = mse_loss(values, target, reduction="sum") / size
+            descend([self.critics], loss, settings.lr)
+        if moves_actor:
+            descend([self.actor], self.actor_loss(batch.part(-size, None)), settings.lr)
+            for stack in self.stacks.values():
+                stack.follow(settings.tau)
+        return {"critic_loss": loss.detach() / len(values)}
 
     def target(self, batch: Batch) -> Tensor:
-        """y = r + γⁿ min(Q1', Q2')(o', a'), where a' is π'(o') smoothed by noise."""
+        """y = r + γⁿ min(Q1', Q2')(o', a') for both critics, where a' is π'(o') with noise."""
         drive = self.actor.targets.mlp("actor", batch.next_observations, TANH)
         if self._groups:
             action = gumbel_softmax(drive, batch.next_masks, batch.noise, self._groups)
         else:
-            noise = self._settings.target_noise * batch.noise.clamp(-2.5, 2.5)
-            action = (drive.tanh_() + noise).clamp_(-1, 1)
-        q1, q2 = (value(q.targets, batch.next_observations, action) for q in self.critics)
-        return torch.addcmul(batch.rewards, batch.discounts, torch.minimum(q1, q2))
+            noise = batch.noise.clamp(-2.5, 2.5)
+            action = drive.tanh_().add_(noise, alpha=self._settings.target_noise).clamp_(-1, 1)
+        future = torch.minimum(
+            *value(self.critics.targets, batch.next_observations, action).chunk(2)
+        )
+        target = torch.addcmul(batch.rewards, batch.discounts, future)
+        return torch.cat([target, target])
 
-    def update(self, batch: Batch, number: int) -> dict[str, Tensor]:
-        settings, (anchors, size, _) = self._settings, batch.actions.shape
-        target = self.target(batch)
-        for critic in self.critics:
-            loss = (
-                (value(critic.trained, batch.observations, batch.actions) - target).square().sum()
-            )
-            descend([critic], loss / size, settings.lr)
+    def actor_loss(self, batch: Batch) -> Tensor:
+        """-Q1(o, π(o)), and a penalty that keeps the actor from saturating."""
+        drive = self.actor.trained.mlp("actor", batch.observations, TANH)
+        if self._groups:
+            action = gumbel_softmax(drive, batch.masks, batch.noise, self._groups)
+        else:
+            action = drive.tanh()
+        gain = value(self._q1, batch.observations, action).sum()
+        return (self._settings.saturation * (drive * drive).sum() - gain) / drive.shape[1]
 
-        if number % settings.policy_delay == 0:
-            drive = self.actor.trained.mlp("actor", batch.observations, TANH)
-            action = (
-                gumbel_softmax(drive, batch.masks, batch.noise, self._groups)
-                if self._groups
-                else drive.tanh()
-            )
-            gain = value(self.critics[0].frozen, batch.observations, action).sum()
-            penalty = settings.saturation * drive.square().sum()
-            descend([self.actor], (penalty - gain) / size, settings.lr)
-            for stack in self.stacks.values():
-                stack.follow(settings.tau)
-        return {"critic_loss": loss.detach() / (anchors * size)}
+
+def value(critics: Networks, observations: Tensor, actions: Tensor) -> Tensor:
+    return critics.mlp(
+        "q", torch.cat([observations.expand(len(actions), -1, -1), actions], -1), RELU
+    )

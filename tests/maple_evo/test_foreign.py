@@ -39,7 +39,11 @@ def test_d1_the_archive_records_how_rewards_were_aggregated(config, aggregate, t
     env = toy("Constant", reward=[1, 0], agents=3, steps=1) | {"aggregate": aggregate}
     archive = maple_evo.run(config(env))
     assert archive.teams[0].returns.tolist() == [total, 0]
-    assert archive.config["env"]["aggregate"] == archive.teams[0].contents.spec["aggregate"] == aggregate
+    assert (
+        archive.config["env"]["aggregate"]
+        == archive.teams[0].contents.spec["aggregate"]
+        == aggregate
+    )
 
 
 def test_d2_agents_leave_and_join(config):

@@ -1,0 +1,121 @@
+"""Rank 0 hands out work, and does some itself. Where work runs never changes its result."""
+
+import math
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from maple_evo.pool.worker import Call, Worker
+
+HANDS_ON = 8  # with more ranks than this, rank 0 takes no shared work, so that none waits for it
+
+
+@dataclass(eq=False)
+class Job:
+    """A call on one rank."""
+
+    rank: int
+    call: Call
+    done: bool = False
+    result: Any = None
+
+
+@dataclass(eq=False)
+class Divisible:
+    """Units of work that go, a stretch at a time, to whichever rank is free."""
+
+    units: int
+    grain: int  # stretches are multiples of this
+    call: Callable[[int, int, int], Call]  # rank, start, stop
+    taken: int = 0
+    jobs: list[Job] = field(default_factory=list)  # in the order of their units
+
+    @property
+    def done(self) -> bool:
+        return self.taken == self.units and all(job.done for job in self.jobs)
+
+
+class Link(Protocol):
+    """The other ranks."""
+
+    size: int
+    traffic: int  # bytes sent and received
+
+    def send(self, calls: dict[int, list[Call]]) -> None: ...
+
+    def receive(self, wait: bool) -> tuple[int, list[tuple[Any, float]]] | None:
+        """-> a rank, with the result and the seconds of each call that it was last sent"""
+
+
+class Ranks:
+    def __init__(self, link: Link | None = None) -> None:
+        self.link, self.size, self.local = link, link.size if link else 1, Worker()
+        self.busy: dict[int, list[Job]] = {}
+        self.seconds: defaultdict[str, float] = defaultdict(float)  # of all ranks together, by verb
+        self.own_seconds = 0.0  # that rank 0 has spent on jobs, or waiting for them
+        self._waiting: dict[int, list[Job]] = {}
+        self._shared: deque[Divisible] = deque()
+
+    def submit(self, work: Sequence[Job | Divisible]) -> None:
+        """Other ranks begin at once, and rank 0 when it next waits."""
+        for own in work:
+            if isinstance(own, Job):
+                self._waiting.setdefault(own.rank, []).append(own)
+            elif own.units:
+                self._shared.append(own)
+        self._hand_out()
+
+    def wait(self, work: Sequence[Job | Divisible]) -> None:
+        while not all(own.done for own in work):
+            jobs = self._next(0)
+            if jobs:
+                began = time.perf_counter()
+                self._finish(jobs, self.local.do([job.call for job in jobs]))
+                self.own_seconds += time.perf_counter() - began
+            self._take_in(wait=not jobs)
+            self._hand_out()
+
+    def run(self, jobs: Sequence[Job]) -> list[Any]:
+        self.submit(jobs)
+        self.wait(jobs)
+        return [job.result for job in jobs]
+
+    def _next(self, rank: int) -> list[Job]:
+        """Guided self-scheduling: an even share of what is left. Rank 0 takes the least that it
+        can, because a rank that finishes meanwhile has to wait for it."""
+        if rank in self._waiting:
+            return self._waiting.pop(rank)
+        if not self._shared or (rank == 0 and self.size > HANDS_ON):
+            return []
+        work = self._shared[0]
+        share = (work.units - work.taken) / self.size if rank or self.size == 1 else 1
+        stop = min(work.taken + math.ceil(share / work.grain) * work.grain, work.units)
+        work.jobs.append(Job(rank, work.call(rank, work.taken, stop)))
+        work.taken = stop
+        if stop == work.units:
+            self._shared.popleft()
+        return work.jobs[-1:]
+
+    def _hand_out(self) -> None:
+        free = (rank for rank in range(1, self.size) if rank not in self.busy)
+        given = {rank: jobs for rank in free if (jobs := self._next(rank))}
+        if given and self.link:
+            self.busy |= given
+            self.link.send({rank: [job.call for job in jobs] for rank, jobs in given.items()})
+
+    def _take_in(self, wait: bool) -> None:
+        while self.link and self.busy:
+            began = time.perf_counter()
+            answer = self.link.receive(wait)
+            self.own_seconds += wait * (time.perf_counter() - began)
+            if answer is None:
+                return
+            self._finish(self.busy.pop(answer[0]), answer[1])
+            wait = False
+
+    def _finish(self, jobs: list[Job], results: list[tuple[Any, float]]) -> None:
+        for job, (result, seconds) in zip(jobs, results, strict=True):
+            job.done, job.result = True, result
+            self.seconds[job.call[0]] += seconds
