@@ -3,7 +3,7 @@ PYTHON ?= python3
 RANKS ?= 2
 BIN := .venv/bin
 
-.PHONY: install run test benchmark
+.PHONY: install run test benchmark gpu
 
 install: .venv/installed
 
@@ -22,7 +22,20 @@ test: install
 	$(BIN)/lint-imports
 	$(BIN)/python -m pytest -n 2 --dist worksteal
 
-benchmark: install
-	$(BIN)/python benchmarks/evaluation.py
+.venv-peers/installed: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet -r $<
+	touch $@
+
+# ARGS=--write puts the first two's tables into docs/results.md.
+benchmark: install .venv-peers/installed
+	$(BIN)/python benchmarks/speed.py $(ARGS)
+	$(BIN)/python benchmarks/scaling.py $(ARGS)
 	$(BIN)/python benchmarks/adapter.py
 	$(BIN)/python benchmarks/inspecting.py
+
+# The tests and the benchmark that need a GPU. Without one, it fails.
+gpu: install
+	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'torch finds no GPU'"
+	$(BIN)/python -m pytest tests/gpu
+	$(BIN)/python benchmarks/gpu.py

@@ -41,5 +41,7 @@ def _files(roots: list[Any]) -> list[str]:
             names = part.__code__.co_names
             named = [part.__globals__.get(name) for name in names]
             named += [vars(m).get(name) for m in named if inspect.ismodule(m) for name in names]
+            named = [getattr(found, "py_func", found) for found in named]  # compiled ones too
+            named = [getattr(found, "_defn", found) for found in named]  # and intrinsics
             waiting += [found for found in named if inspect.isfunction(found)]
     return list(files)

@@ -1,10 +1,10 @@
-"""Forward and backward passes of stacked dense networks, and Adam, compiled for the CPU.
+"""Forward and backward passes of stacked dense networks, compiled for the CPU.
 
 `weights` and their gradients are [networks, parameters], and inputs and outputs are
-[networks, batch, width]. A batch goes through all layers in chunks that stay in cache.
+[networks, batch * width]. With fewer inputs than networks, they are used over again. A batch goes
+through all layers in chunks that stay in cache.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,13 +13,16 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from maple_evo.envs.compiling import compiled
-from maple_evo.rl_inner.tile import LINEAR, RELU, RELU_SLOPE, TANH, TANH_SLOPE, padded, product
+from maple_evo.rl_inner.tile import column_sums, is_slim, layer_output, padded, product, unsigned
+from maple_evo.rl_inner.vectors import LINEAR, RELU, RELU_SLOPE, TANH, TANH_SLOPE, copy_row
 
 Floats = NDArray[np.float32]
 CHUNK = 64
 # Columns of `layers`. A layer starts at AT in a row of weights, with its bias as its last row, and
 # at PLACE in padded scratch. Its input starts at COLUMN of a row of activations.
 AT, INPUTS, OUTPUTS, FINISH, PLACE, COLUMN = range(6)
+# Rows of `scratch`. Their padding is never written, and stays zero.
+WEIGHTS, TRANSPOSED, SUMS, DELTAS, SEEN = range(5)
 
 
 class Chain(NamedTuple):
@@ -27,7 +30,7 @@ class Chain(NamedTuple):
 
     layers: NDArray[np.int64]
     pitch: int  # the length of a row of activations
-    scratch: Floats  # [3, size]
+    scratch: Floats
 
 
 def chain(layers: Sequence[tuple[int, int, int, int]]) -> Chain:
@@ -38,93 +41,130 @@ def chain(layers: Sequence[tuple[int, int, int, int]]) -> Chain:
         place += (padded(layer[INPUTS]) + 1) * padded(layer[OUTPUTS])
         column += padded(layer[INPUTS])
     pitch = column + padded(layers[-1][OUTPUTS])
-    return Chain(np.array(table), pitch, aligned(3, max(place, (CHUNK + 1) * pitch)))
-
-
-def chunked(rows: int) -> int:
-    return -(-rows // CHUNK) * CHUNK
+    return Chain(np.array(table), pitch, aligned(5, padded(max(place, (CHUNK + 1) * pitch))))
 
 
 def aligned(rows: int, size: int) -> Floats:
-    """Uninitialised, and on cache lines if `size` is padded."""
-    memory = np.empty(rows * size + 16, np.float32)
+    """Zeros that start on a cache line, since a vector across two costs two loads."""
+    memory = np.zeros(rows * size + 16, np.float32)
     return memory[-memory.ctypes.data % 64 // 4 :][: rows * size].reshape(rows, size)
 
 
 @register_jitable(forceinline=True)
 def _copy(source: Any, source_row: int, target: Any, target_row: int, rows: int, size: int) -> None:
+    if source_row == target_row == size:
+        rows, size = 1, rows * size
     for row in range(rows):
-        a, b = source[row * source_row :], target[row * target_row :]
-        for column in range(size):
-            b[column] = a[column]
+        a, b = np.uint64(row * source_row), np.uint64(row * target_row)
+        for column in unsigned(size):
+            target[b + column] = source[a + column]
+
+
+@register_jitable(forceinline=True)
+def _transpose(source: Any, target: Any, target_row: int, rows: int, columns: int) -> None:
+    for column in unsigned(columns):
+        for row in unsigned(rows):
+            target[column * np.uint64(target_row) + row] = source[row * np.uint64(columns) + column]
+
+
+@register_jitable
+def _load(layers: Any, weights: Floats, own: Floats) -> None:
+    for layer in layers:
+        inputs, size, source, target = (
+            layer[INPUTS],
+            layer[OUTPUTS],
+            weights[layer[AT] :],
+            own[layer[PLACE] :],
+        )
+        if is_slim(inputs, size):
+            _transpose(source, target, inputs, inputs, size)
+        else:
+            _copy(source, size, target, padded(size), inputs, size)
+        _copy(source[inputs * size :], 0, target[inputs * padded(size) :], 0, 1, size)
+
+
+@register_jitable
+def _ascend(layers: Any, pitch: int, own: Floats, seen: Floats, rows: int) -> None:
+    """From the inputs in `seen`, all activations of a chunk. The outputs end each row."""
+    made = seen[0:]
+    for layer in layers:
+        x, made = made, seen[layer[COLUMN] + padded(layer[INPUTS]) :]
+        layer_output(
+            x, own[layer[PLACE] :], made, pitch, rows, layer[INPUTS], layer[OUTPUTS], layer[FINISH]
+        )
 
 
 @compiled
 def forward(
     layers: Any, pitch: int, scratch: Floats, weights: Floats, x: Floats, y: Floats, kept: Floats
 ) -> None:
-    """x and y are [networks, batch * width]. `kept` takes the activations: it is
-    [networks, chunked(batch) * pitch] for `backward` to use, or else one row for one chunk."""
-    first, last, own = layers[0], layers[-1], scratch[0]
-    batch, keep = x.shape[1] // first[INPUTS], len(kept) == len(weights)
-    keep &= kept.shape[1] >= (batch + CHUNK - 1) // CHUNK * CHUNK * pitch
-    own[:] = 0
+    """`kept` is empty, or takes the activations for `backward`: [networks, whole chunks * pitch]"""
+    inputs, outputs = layers[0, INPUTS], layers[-1, OUTPUTS]
+    batch = x.shape[1] // inputs
     for network in range(len(weights)):
-        for layer in layers:
-            size = layer[OUTPUTS]
-            _copy(
-                weights[network, layer[AT] :], size, own[layer[PLACE] :], padded(size),
-                layer[INPUTS] + 1, size,
-            )  # fmt: skip
+        _load(layers, weights[network], scratch[WEIGHTS])
         for top in range(0, batch, CHUNK):
-            rows, seen = (
-                min(CHUNK, batch - top),
-                kept[network, top * pitch :] if keep else kept[0, 0:],
-            )
-            _copy(
-                x[network % len(x), top * first[INPUTS] :],
-                first[INPUTS],
-                seen,
-                pitch,
-                rows,
-                first[INPUTS],
-            )
-            for layer in layers:
-                inputs, stride, w = layer[INPUTS], padded(layer[OUTPUTS]), own[layer[PLACE] :]
-                made = seen[layer[COLUMN] + padded(inputs) :]
-                arrays = (seen[layer[COLUMN] :], w, w[inputs * stride :], made, made)
-                product(arrays, (pitch, 1, stride, 0, pitch), rows, inputs, stride, layer[FINISH])
-            size, made = last[OUTPUTS], seen[last[COLUMN] + padded(last[INPUTS]) :]
-            _copy(made, pitch, y[network, top * size :], size, rows, size)
+            rows = min(CHUNK, batch - top)
+            seen = kept[network, top * pitch :] if len(kept) else scratch[SEEN, 0:]
+            given = x[network % len(x)]
+            for row in range(rows):
+                copy_row(given, seen, seen, (top + row) * inputs, row * pitch, inputs)
+            _ascend(layers, pitch, scratch[WEIGHTS], seen, rows)
+            made = seen[pitch - padded(outputs) :]
+            _copy(made, pitch, y[network, top * outputs :], outputs, rows, outputs)
 
 
 @register_jitable
-def _transpose(layer: Any, weights: Floats, target: Floats) -> None:
-    inputs, outputs = layer[INPUTS], layer[OUTPUTS]
-    for column in range(outputs):
-        source, row = (
-            weights[layer[AT] + column :],
-            target[layer[PLACE] + column * padded(inputs) :],
+def _prepare(layers: Any, weights: Floats, scratch: Floats, lowest: int) -> None:
+    """For a network's backward pass down to the input of layer `lowest`."""
+    for layer in layers[lowest:]:
+        source, target = weights[layer[AT] :], scratch[TRANSPOSED, layer[PLACE] :]
+        _transpose(source, target, padded(layer[INPUTS]), layer[INPUTS], layer[OUTPUTS])
+    last, sums = layers[-1], scratch[SUMS]
+    for i in range(last[PLACE] + (padded(last[INPUTS]) + 1) * padded(last[OUTPUTS])):
+        sums[i] = 0
+
+
+@register_jitable
+def _descend(
+    layers: Any, pitch: int, scratch: Floats, seen: Floats, rows: int, lowest: int, learning: bool
+) -> None:
+    """From the gradient at a chunk's last sums, those before it, and if `learning` the weights'."""
+    deltas, zeros = scratch[DELTAS], scratch[DELTAS, CHUNK * pitch :]
+    for index in range(len(layers) - 1, -1, -1):
+        layer = layers[index]
+        inputs, outputs, wide = layer[INPUTS], layer[OUTPUTS], padded(layer[INPUTS])
+        x, delta = seen[layer[COLUMN] :], deltas[layer[COLUMN] + wide :]
+        if learning:
+            dw, slim = scratch[SUMS, layer[PLACE] :], is_slim(inputs, outputs)
+            a, b, height, width = (
+                (delta, x, outputs, wide) if slim else (x, delta, inputs, padded(outputs))
+            )
+            product(
+                (a, b, dw, dw, dw), (1, pitch, pitch, width, width), height, rows, width, LINEAR
+            )
+            column_sums(delta, pitch, rows, padded(outputs), dw[wide * padded(outputs) :])
+        if index >= lowest:
+            before = layers[index - 1, FINISH] if index else LINEAR
+            slope = TANH_SLOPE if before == TANH else RELU_SLOPE if before == RELU else LINEAR
+            arrays = (delta, scratch[TRANSPOSED, layer[PLACE] :], zeros, deltas[layer[COLUMN] :], x)
+            product(arrays, (pitch, 1, wide, 0, pitch), rows, outputs, wide, slope)
+
+
+@register_jitable
+def _store(layers: Any, sums: Floats, dweights: Floats) -> None:
+    for layer in layers:
+        inputs, size, dw, target = (
+            layer[INPUTS],
+            layer[OUTPUTS],
+            sums[layer[PLACE] :],
+            dweights[layer[AT] :],
         )
-        for i in range(inputs):
-            row[i] = source[np.uint64(i * outputs)]
-
-
-@register_jitable
-def _start(layer: Any, pitch: int, dy: Floats, seen: Floats, deltas: Floats, rows: int) -> None:
-    """The gradient at the last layer's sums."""
-    size, at = layer[OUTPUTS], layer[COLUMN] + padded(layer[INPUTS])
-    for row in range(rows):
-        given, y, delta = dy[row * size :], seen[row * pitch + at :], deltas[row * pitch + at :]
-        if layer[FINISH] == LINEAR:
-            for i in range(size):
-                delta[i] = given[i]
+        if is_slim(inputs, size):
+            _transpose(dw, target, size, size, inputs)
         else:
-            for i in range(size):
-                slope = (
-                    np.float32(1) - y[i] * y[i] if layer[FINISH] == TANH else np.float32(y[i] > 0)
-                )
-                delta[i] = given[i] * slope
+            _copy(dw, padded(size), target, size, inputs, size)
+        _copy(dw[padded(inputs) * padded(size) :], 0, target[inputs * size :], 0, 1, size)
 
 
 @compiled
@@ -133,73 +173,63 @@ def backward(
     dx: Floats, dweights: Floats,
 ) -> None:  # fmt: skip
     """Write the gradients `dx` and, for these layers, `dweights`. Either may be left empty."""
-    transposed, sums, deltas = scratch[0], scratch[1], scratch[2]
-    first, last, zeros = layers[0], layers[-1], deltas[CHUNK * pitch :]
-    batch, lowest = dy.shape[1] // last[OUTPUTS], 0 if len(dx) else 1
-    scratch[:] = 0
+    inputs, outputs, finish = layers[0, INPUTS], layers[-1, OUTPUTS], layers[-1, FINISH]
+    batch, lowest, deltas = dy.shape[1] // outputs, 0 if len(dx) else 1, scratch[DELTAS]
+    at = pitch - padded(outputs)
     for network in range(len(weights)):
-        for index in range(lowest, len(layers)):
-            _transpose(layers[index], weights[network], transposed)
-        sums[:] = 0
+        _prepare(layers, weights[network], scratch, lowest)
         for top in range(0, batch, CHUNK):
             rows, seen = min(CHUNK, batch - top), kept[network, top * pitch :]
-            _start(last, pitch, dy[network, top * last[OUTPUTS] :], seen, deltas, rows)
-            for index in range(len(layers) - 1, -1, -1):
-                layer = layers[index]
-                inputs, outputs, wide = layer[INPUTS], layer[OUTPUTS], padded(layer[INPUTS])
-                x, delta = seen[layer[COLUMN] :], deltas[layer[COLUMN] + wide :]
-                if len(dweights):
-                    stride, dw = padded(outputs), sums[layer[PLACE] :]
-                    arrays, strides = (x, delta, dw, dw, dw), (1, pitch, pitch, stride, stride)
-                    product(arrays, strides, inputs, rows, stride, LINEAR)
-                    bias = dw[wide * stride :]
-                    for row in range(rows):
-                        own = delta[row * pitch :]
-                        for i in range(stride):
-                            bias[i] += own[i]
-                if index >= lowest:
-                    before = layers[index - 1, FINISH] if index else LINEAR
-                    slope = (
-                        TANH_SLOPE if before == TANH else RELU_SLOPE if before == RELU else LINEAR
+            for row in range(rows):
+                copy_row(
+                    dy[network], deltas, deltas, (top + row) * outputs, row * pitch + at, outputs
+                )
+            for row in range(0 if finish == LINEAR else rows):
+                y, delta = seen[row * pitch + at :], deltas[row * pitch + at :]
+                for i in range(outputs):
+                    delta[i] *= (
+                        np.float32(1) - y[i] * y[i] if finish == TANH else np.float32(y[i] > 0)
                     )
-                    arrays = (delta, transposed[layer[PLACE] :], zeros, deltas[layer[COLUMN] :], x)
-                    product(arrays, (pitch, 1, wide, 0, pitch), rows, outputs, wide, slope)
+            _descend(layers, pitch, scratch, seen, rows, lowest, len(dweights) > 0)
             if len(dx):
-                size = first[INPUTS]
-                _copy(deltas, pitch, dx[network, top * size :], size, rows, size)
-        for index in range(len(layers) if len(dweights) else 0):
-            layer = layers[index]
-            inputs, size, stride = layer[INPUTS], layer[OUTPUTS], padded(layer[OUTPUTS])
-            dw, target = sums[layer[PLACE] :], dweights[network, layer[AT] :]
-            _copy(dw, stride, target, size, inputs, size)
-            _copy(dw[padded(inputs) * stride :], 0, target[inputs * size :], 0, 1, size)
-
-
-BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
-
-
-@register_jitable(fastmath={"reassoc"})
-def _length(vector: Floats) -> float:
-    squares = 0.0
-    for i in range(len(vector)):
-        squares += np.float64(vector[i]) ** 2
-    return math.sqrt(squares)
+                _copy(deltas, pitch, dx[network, top * inputs :], inputs, rows, inputs)
+        if len(dweights):
+            _store(layers, scratch[SUMS], dweights[network])
 
 
 @compiled
-def adam(
-    weights: Floats, first: Floats, second: Floats, steps: Floats, gradient: Floats, lr: float,
-    max_norm: float,
-) -> None:  # fmt: skip
-    """One step, after clipping each network's gradient. `steps` [networks, 1] counts it."""
+def regress(
+    layers: Any, pitch: int, scratch: Floats, weights: Floats, x: Floats, targets: Floats,
+    counts: Floats, chosen: Any, factor: float, dweights: Floats,
+) -> float:  # fmt: skip
+    """Both passes at once, for factor * Σ counts (y - targets)² / Σ counts over the `chosen` rows.
+
+    `targets` and `counts` are laid out as y. -> the sum of the networks' losses
+    """
+    inputs, outputs, seen, loss = layers[0, INPUTS], layers[-1, OUTPUTS], scratch[SEEN], 0.0
+    deltas = scratch[DELTAS, pitch - padded(outputs) :]
     for network in range(len(weights)):
-        w, m, v, g = weights[network], first[network], second[network], gradient[network]
-        steps[network, 0] += 1
-        clip = np.float32(1 if max_norm == math.inf else min(max_norm / (_length(g) + 1e-6), 1))
-        rate = np.float32(lr / (1 - BETA1 ** float(steps[network, 0])))
-        unbias = np.float32(1 / (1 - BETA2 ** float(steps[network, 0])))
-        for i in range(len(w)):
-            slope = clip * g[i]
-            m[i] += np.float32(1 - BETA1) * (slope - m[i])
-            v[i] += np.float32(1 - BETA2) * (slope * slope - v[i])
-            w[i] -= rate * m[i] / (math.sqrt(v[i] * unbias) + np.float32(EPSILON))
+        given, wanted = x[network % len(x)], targets[network % len(targets)]
+        counted, total, errors = counts[network % len(counts)], 0.0, 0.0
+        for row in chosen:
+            for i in range(outputs):
+                total += counted[row * outputs + i]
+        share = factor / max(total, 1)
+        _load(layers, weights[network], scratch[WEIGHTS])
+        _prepare(layers, weights[network], scratch, 1)
+        for top in range(0, len(chosen), CHUNK):
+            rows = min(CHUNK, len(chosen) - top)
+            for row in range(rows):
+                copy_row(given, seen, seen, chosen[top + row] * inputs, row * pitch, inputs)
+            _ascend(layers, pitch, scratch[WEIGHTS], seen, rows)
+            made = seen[pitch - padded(outputs) :]
+            for row in range(rows):
+                for i in range(outputs):
+                    at = chosen[top + row] * outputs + i
+                    error = made[row * pitch + i] - wanted[at]
+                    deltas[row * pitch + i] = np.float32(2 * share) * counted[at] * error
+                    errors += counted[at] * error * error
+            _descend(layers, pitch, scratch, seen, rows, 1, True)
+        _store(layers, scratch[SUMS], dweights[network])
+        loss += share * errors
+    return loss

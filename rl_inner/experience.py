@@ -53,9 +53,7 @@ class Tape(NamedTuple):
     @classmethod
     def joined(cls, tapes: Sequence["Tape"]) -> "Tape":
         """Tapes of one length, as a native task's are, without the steps that none of them took."""
-        unused = tapes[0].acted.shape[1] - max(
-            own.acted.any(axis=(0, 2)).sum() for own in tapes
-        )
+        unused = tapes[0].acted.shape[1] - max(own.acted.any(axis=(0, 2)).sum() for own in tapes)
         columns = zip(*tapes, strict=True)
         return cls._make(
             np.concatenate([own[:, : own.shape[1] - unused] for own in c]) for c in columns
@@ -63,6 +61,11 @@ class Tape(NamedTuple):
 
     def moves(self) -> "Moves":
         """A move lasts until the agent's next, which in a turn-based game is some steps later."""
+        if (self.acted == self.acted[..., :1]).all():  # everyone moves at once
+            going = self.acted & ~(self.terminated | self.truncated)
+            going[:, :-1] &= self.acted[:, 1:]
+            going[:, -1] = False
+            return Moves(np.ones(going.shape, np.int32), going, self.acted & self.terminated)
         steps = self.acted.shape[1]
         time = np.arange(steps, dtype=np.int32)[:, None]
 

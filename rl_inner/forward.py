@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from maple_evo.envs import stream
 from maple_evo.envs.compiling import compiled
 from maple_evo.envs.spec import EnvSpec
-from maple_evo.rl_inner import packing, tile
+from maple_evo.rl_inner import packing, tile, vectors
 from maple_evo.rl_inner.packing import (
     ACTOR,
     AT,
@@ -30,7 +30,8 @@ from maple_evo.rl_inner.packing import (
     Bank,
     Floats,
 )
-from maple_evo.rl_inner.tile import LINEAR, TANH, padded, product
+from maple_evo.rl_inner.tile import is_slim, layer_output, padded, unsigned
+from maple_evo.rl_inner.vectors import LINEAR, TANH, scale_row
 
 ZERO, ONE = np.float32(0), np.float32(1)
 
@@ -91,6 +92,27 @@ def _start_streams(streams: Any, seeds: Any) -> None:
 
 
 @register_jitable
+def _normalise(
+    observations: Floats, seat: int, size: int, terms: Floats, y: Floats, pitch: int
+) -> None:
+    for world in range(len(observations)):
+        for i in range(size):
+            y[world * pitch + i] = (observations[world, seat, i] - terms[i]) * terms[
+                padded(size) + i
+            ]
+
+
+@overload(_normalise, target="cpu", jit_options={"forceinline": True}, strict=False)
+def _in_vectors(*kinds: Any) -> Any:
+    def normalise(observations: Any, seat: Any, size: Any, terms: Any, y: Any, pitch: Any) -> None:
+        worlds, seats, width = observations.shape
+        for world in range(worlds):
+            scale_row(observations, y, terms, (world * seats + seat) * width, world * pitch, size)
+
+    return normalise if kinds[0].layout == "C" else None
+
+
+@register_jitable
 def _dense(
     x: Floats,
     weights: Floats,
@@ -98,53 +120,41 @@ def _dense(
     pitch: int,
     rows: int,
     inputs: int,
-    width: int,
-    squash: int,
+    outputs: int,
+    finish: int,
 ) -> None:
-    """One layer, as a GPU's thread runs it, with four sums in registers."""
+    """`layer_output` as a GPU's thread runs it, with four sums in registers."""
+    down, across = (1, inputs) if is_slim(inputs, outputs) else (padded(outputs), 1)
     for row in range(rows):
-        for left in range(0, width, 4):
-            at = inputs * width + left
+        for left in range(0, outputs, 4):
+            at = inputs * padded(outputs) + left
             a, b, c, d = weights[at], weights[at + 1], weights[at + 2], weights[at + 3]
             for i in range(inputs):
-                value, at = x[row * pitch + i], i * width + left
-                a, b = a + value * weights[at], b + value * weights[at + 1]
-                c, d = c + value * weights[at + 2], d + value * weights[at + 3]
+                value, at = x[row * pitch + i], i * down + left * across
+                a, b = a + value * weights[at], b + value * weights[at + across]
+                c, d = c + value * weights[at + 2 * across], d + value * weights[at + 3 * across]
             at = row * pitch + left
             for total in (a, b, c, d):
-                y[at] = math.tanh(total) if squash else total
+                y[at] = math.tanh(total) if finish == TANH else total
                 at += 1
 
 
 @overload(_dense, target="cpu", jit_options={"forceinline": True}, strict=False)
 def _tiled(*kinds: Any) -> Any:
-    def dense(
-        x: Any, weights: Any, y: Any, pitch: Any, rows: Any, inputs: Any, width: Any, squash: Any
-    ) -> None:
-        arrays = (x, weights, weights[inputs * width :], y, y)
-        product(
-            arrays, (pitch, 1, width, 0, pitch), rows, inputs, width, TANH if squash else LINEAR
-        )
-
-    return dense
+    return layer_output
 
 
 @register_jitable
 def _run(bank: Bank, first: int, start: int, end: int, seat: int, observations: Floats) -> int:
     """Normalise by layer `first`, and run layers `start` to `end`. -> the output's column"""
     worlds, pitch = len(observations), bank.pitch
-    size, mean = bank.layers[first, OUTPUTS], bank.weights[bank.layers[first, AT] :]
-    scale = mean[padded(size) :]
-    for world in range(worlds):
-        seen, row = observations[world, seat], bank.scratch[world * pitch :]
-        for i in range(size):
-            row[i] = (seen[i] - mean[i]) * scale[i]
-
+    size, terms = bank.layers[first, OUTPUTS], bank.weights[bank.layers[first, AT] :]
+    _normalise(observations, seat, size, terms, bank.scratch, pitch)
     for index in range(start, end):
         layer = bank.layers[index]
         x, y = bank.scratch[layer[SOURCE] :], bank.scratch[layer[TARGET] :]
-        weights = bank.weights[layer[AT] :]
-        _dense(x, weights, y, pitch, worlds, layer[INPUTS], padded(layer[OUTPUTS]), layer[SQUASH])
+        weights, finish = bank.weights[layer[AT] :], TANH if layer[SQUASH] else LINEAR
+        _dense(x, weights, y, pitch, worlds, layer[INPUTS], layer[OUTPUTS], finish)
     return bank.layers[end - 1, TARGET]
 
 
@@ -184,16 +194,22 @@ def _agree(bank: Bank, alive: Any, out: Choices) -> None:
 
 @register_jitable
 def _choose(logits: Floats, mask: Any, noise: np.float32, sample: bool, luck: Any) -> int:
-    """The best legal logit. With Gumbel noise added, that is a draw from their softmax."""
+    """The best legal logit, a draw from their softmax, or any. `logits` may be overwritten."""
     at_random = noise > 0 and stream.uniform(luck, 0.0, 1.0) < noise
-    best, highest = -1, ZERO
+    best, total = -1, ZERO
     for action in range(len(logits)):
-        if mask[action]:
-            value = ZERO if at_random else logits[action]
-            if at_random or sample:
-                value -= math.log(-math.log(stream.uniform(luck, 0.0, 1.0)))
-            if best < 0 or value > highest:
-                best, highest = action, value
+        if mask[action] and (best < 0 or logits[action] > logits[best]):
+            best = action
+    if best >= 0 and (at_random or sample):
+        highest = logits[best]
+        for action in range(len(logits)):
+            odds = ONE if at_random else math.exp(logits[action] - highest)
+            logits[action] = odds if mask[action] else ZERO
+            total += logits[action]
+        left = total * stream.uniform(luck, 0.0, 1.0)
+        for action in range(len(logits)):
+            if logits[action] > 0 and left >= 0:
+                best, left = action, left - logits[action]
     return max(best, 0)
 
 
@@ -207,23 +223,27 @@ def _act(bank: Bank, seat: int, observations: Floats, masks: Any, out: Choices) 
                 bank.scratch[world * pitch + at + i] = out.preferences[world, seat, i]
     output = _run(bank, program[FIRST], program[ACTOR], program[END], seat, observations)
     size, noise = bank.layers[program[END] - 1, OUTPUTS], out.noise[seat]
+    if not program[DISCRETE]:
+        own = np.uint64(seat)
+        for i in unsigned(size):
+            for world in unsigned(len(observations)):
+                drawn = bank.scratch[world * np.uint64(pitch) + np.uint64(output) + i]
+                if noise[i] > 0:
+                    drawn += noise[i] * stream.normal(out.streams[world, own])
+                out.drawn[world, own, i] = drawn
+                out.actions[world, own, i] = min(max(drawn, -ONE), ONE)
+        return
     for world in range(len(observations)):
         row, luck = bank.scratch[world * pitch + output :], out.streams[world, seat]
-        action, drawn = out.actions[world, seat], out.drawn[world, seat]
-        if program[DISCRETE]:
-            at = 0
-            for count in out.groups[seat]:
-                if count == 0:
-                    break
-                legal = masks[world, seat, at:]
-                chosen = _choose(row[at : at + count], legal, noise[0], out.sample[seat], luck)
-                for i in range(count):
-                    action[at + i] = drawn[at + i] = i == chosen
-                at += count
-        else:
-            for i in range(size):
-                drawn[i] = row[i] + noise[i] * stream.normal(luck) if noise[i] > 0 else row[i]
-                action[i] = min(max(drawn[i], -ONE), ONE)
+        action, chosen, at = out.actions[world, seat], out.drawn[world, seat], 0
+        for count in out.groups[seat]:
+            if count == 0:
+                break
+            legal = masks[world, seat, at:]
+            best = _choose(row[at : at + count], legal, noise[0], out.sample[seat], luck)
+            for i in range(count):
+                action[at + i] = chosen[at + i] = i == best
+            at += count
 
 
 @register_jitable
@@ -253,7 +273,7 @@ def _decide(bank: Any, observations: Floats, masks: Any, alive: Any, out: Any) -
     decide(Bank(*bank), observations, masks, alive, Choices(*out))
 
 
-_start_streams, _decide = compiled(_start_streams), compiled(_decide, packing, tile)
+_start_streams, _decide = compiled(_start_streams), compiled(_decide, packing, tile, vectors)
 
 
 def decide_now(bank: Bank, observations: Floats, masks: Any, alive: Any, out: Choices) -> None:

@@ -10,7 +10,7 @@ from maple_evo.archive.records import Scores
 from maple_evo.envs import stream
 from maple_evo.envs.compiling import compiled
 from maple_evo.envs.native import Task
-from maple_evo.rl_inner import packing, tile
+from maple_evo.rl_inner import packing, tile, vectors
 from maple_evo.rl_inner.experience import Tape
 from maple_evo.rl_inner.forward import Choices, decide
 from maple_evo.rl_inner.packing import Bank
@@ -29,17 +29,18 @@ def play_fused(task: Task, bank: Bank, choices: Choices, sums: Scores, record: b
         np.ones((worlds, seats), np.bool_),
         np.zeros((seats, len(spec.objectives)), np.float32),
     )
-    kernel = _kernel(task.reset, task.observe, task.step)
+    kernel = _kernel(task.reset, task.observe, task.step, seats, len(spec.objectives))
     kernel(tuple(bank), tuple(choices), buffers, tuple(tape), tuple(sums.columns().values()))
     return tape
 
 
 @functools.cache
-def _kernel(reset: Any, observe: Any, step: Any) -> Any:
-    return compiled(episode_loop(reset, observe, step), reset, observe, step, packing, tile, Tape)
+def _kernel(reset: Any, observe: Any, step: Any, seats: int, objectives: int) -> Any:
+    loop = episode_loop(reset, observe, step, seats, objectives)
+    return compiled(loop, reset, observe, step, packing, tile, vectors, Tape)
 
 
-def episode_loop(reset: Any, observe: Any, step: Any) -> Any:
+def episode_loop(reset: Any, observe: Any, step: Any, seats: int, objectives: int) -> Any:
     """-> a function for either device. The CPU gives it many worlds, and a GPU's thread one."""
 
     def episodes(packed: Any, choices: Any, buffers: Any, reels: Any, sums: Any) -> None:
@@ -61,7 +62,9 @@ def episode_loop(reset: Any, observe: Any, step: Any) -> Any:
             for world in range(len(seeds)):
                 if not alive[world, 0]:
                     continue
-                guide[:] = 0
+                for seat in range(seats):
+                    for i in range(objectives):
+                        guide[seat, i] = 0
                 paid, achieved, ended = step(
                     states[world], streams[world], out.actions[world], guide
                 )
@@ -69,9 +72,9 @@ def episode_loop(reset: Any, observe: Any, step: Any) -> Any:
                 steps[world] += 1
                 task[world] += paid
                 success[world] |= achieved
-                for i in range(guide.shape[1]):
+                for i in range(objectives):
                     team = 0.0
-                    for seat in range(guide.shape[0]):
+                    for seat in range(seats):
                         team += guide[seat, i]
                         agent_returns[world, seat, i] += guide[seat, i]
                         agent_preferences[world, seat, i] += out.preferences[world, seat, i]
@@ -89,8 +92,8 @@ def episode_loop(reset: Any, observe: Any, step: Any) -> Any:
                     tape.acted[world, time, :] = True
                     tape.terminated[world, time, :] = ended
                 if ended or time == horizon - 1:
-                    for seat in range(guide.shape[0]):
-                        for i in range(guide.shape[1]):
+                    for seat in range(seats):
+                        for i in range(objectives):
                             agent_preferences[world, seat, i] /= np.float32(steps[world])
                     alive[world, :] = False
                     left -= 1

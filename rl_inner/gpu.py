@@ -103,8 +103,8 @@ def _kernel(reset: Any, observe: Any, step: Any, sizes: Sizes) -> Any:
 
 
 def thread(reset: Any, observe: Any, step: Any, sizes: Sizes) -> Any:
-    episodes = register_jitable(episode_loop(reset, observe, step))
     state, seats, observed, width, objectives, pitch = sizes
+    episodes = register_jitable(episode_loop(reset, observe, step, seats, objectives))
 
     def one_world(teams: Any, t: Any, s: Any, record: bool) -> None:
         owners, weights, layers, programs, noise, sample, groups = teams

@@ -16,7 +16,7 @@ from maple_evo.archive.policy import Architecture, Policy
 from maple_evo.archive.records import Member
 from maple_evo.envs.compiling import compiled
 from maple_evo.rl_inner import tile
-from maple_evo.rl_inner.tile import padded
+from maple_evo.rl_inner.tile import is_slim, padded
 
 Floats = NDArray[np.float32]
 WORLDS = 32  # rows in one pass; a multiple of both tiles' rows
@@ -119,11 +119,16 @@ def _layout(architectures: tuple[Architecture, ...]) -> tuple[Any, Any, int, int
 
 def _pad_rows(source: Floats, target: Floats, layers: Any) -> None:
     for layer in layers:
-        for row in range(layer[INPUTS] + 1):
-            padded_row = target[layer[AT] + row * padded(layer[OUTPUTS]) :]
-            for column in range(layer[OUTPUTS]):
-                padded_row[column] = source[column]
-            source = source[layer[OUTPUTS] :]
+        inputs, outputs, own = layer[INPUTS], layer[OUTPUTS], target[layer[AT] :]
+        for row in range(inputs + 1):
+            if row < inputs and is_slim(inputs, outputs):
+                for column in range(outputs):
+                    own[column * inputs + row] = source[column]
+            else:
+                padded_row = own[row * padded(outputs) :]
+                for column in range(outputs):
+                    padded_row[column] = source[column]
+            source = source[outputs:]
 
 
 _pad_rows = compiled(_pad_rows, tile)

@@ -19,13 +19,24 @@ def flatten(tapes: Sequence[Tape]) -> Steps:
     """
     parts = []
     for tape in tapes:
-        episode, step = at = np.nonzero(tape.acted.any(axis=2))
-        columns = tape._asdict() | tape.moves()._asdict()
-        part = {name: column[at] for name, column in columns.items() if name != "truncated"}
-        seats = np.arange(tape.acted.shape[2])
-        part["following"] = tape.observations[episode[:, None], step[:, None] + part["span"], seats]
+        (_, steps, seats), columns = tape.acted.shape, tape._asdict() | tape.moves()._asdict()
+        episode, step = np.nonzero(tape.acted.any(axis=2))
+        part = {
+            name: _rows(column, 2).take(episode * column.shape[1] + step, axis=0)
+            for name, column in columns.items()
+            if name != "truncated"
+        }
+        after = ((episode * (steps + 1) + step)[:, None] + part["span"]) * seats + np.arange(seats)
+        part["following"] = _rows(tape.observations, 3).take(after, axis=0)
         parts.append(part | {"last": np.diff(episode, append=-1) != 0})
+    if len(parts) == 1:
+        return parts[0]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _rows(column: NDArray[Any], axes: int) -> NDArray[Any]:
+    """With its first axes as one, along which `take` is much faster than indexing."""
+    return column.reshape(-1, *column.shape[axes:])
 
 
 def advantages(

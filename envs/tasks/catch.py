@@ -8,7 +8,7 @@ from numba.extending import register_jitable
 from maple_evo.envs.native import Floats, Result, Task, team_spec
 from maple_evo.envs.stream import Stream, uniform
 from maple_evo.envs.tasks import drones
-from maple_evo.envs.tasks.drones import DRONES, HORIZON, TARGET, TIME, distance, shift
+from maple_evo.envs.tasks.drones import DRONES, HORIZON, TARGET, TIME, TOUCHING, distance, shift
 
 TARGET_SPEED, TARGET_FLOOR = np.float32(0.1), 0.2
 SURROUNDED = 0.2  # with the centroid this near, the target only dithers
@@ -17,13 +17,13 @@ ROOM = np.float32(1)  # drones nearer than this crowd each other
 PROGRESS, SPACING = 0, 1
 
 
-@register_jitable
+@register_jitable(forceinline=True)
 def _from_centroid(state: Floats, axis: int) -> np.float32:
     total = state[axis] + state[3 + axis] + state[6 + axis] + state[9 + axis]
     return state[3 * TARGET + axis] - total / np.float32(DRONES)
 
 
-@register_jitable
+@register_jitable(forceinline=True)
 def _flee(state: Floats, stream: Stream) -> None:
     away = (_from_centroid(state, 0), _from_centroid(state, 1), _from_centroid(state, 2))
     length = np.float32(math.sqrt(away[0] ** 2 + away[1] ** 2 + away[2] ** 2))
@@ -38,17 +38,20 @@ def step(state: Floats, stream: Stream, actions: Floats, guide: Floats) -> Resul
         guide[drone, PROGRESS] += distance(state, drone, TARGET)
     _flee(state, stream)
     drones.fly(state, actions)
-    captured = False
+    captured = crashed = False
     for drone in range(DRONES):
         left = distance(state, drone, TARGET)
         guide[drone, PROGRESS] -= left
         captured |= bool(left < CAPTURE)
-        for other in range(DRONES):
-            if other != drone:
-                crowding = max(ROOM - distance(state, drone, other), np.float32(0))
-                guide[drone, SPACING] -= crowding / np.float32(DRONES - 1)
+        crashed |= bool(state[3 * drone + 2] < TOUCHING)
+        for other in range(drone):
+            apart = distance(state, drone, other)
+            crashed |= bool(apart < TOUCHING)
+            crowding = max(ROOM - apart, np.float32(0)) / np.float32(DRONES - 1)
+            guide[drone, SPACING] -= crowding
+            guide[other, SPACING] -= crowding
     state[TIME] += 1
-    if drones.crashed(state):
+    if crashed:
         return np.float32(-1), False, True
     return np.float32(captured), captured, captured or state[TIME] >= HORIZON
 

@@ -31,20 +31,22 @@ def scatter(state: Floats, stream: Stream) -> None:
     state[TIME] = 0
 
 
-@register_jitable
+@register_jitable(forceinline=True)
 def shift(state: Floats, body: int, axis: int, by: np.float32, floor: float) -> None:
     low = np.float32(floor) if axis == 2 else -EDGE
-    state[3 * body + axis] = min(max(state[3 * body + axis] + by, low), EDGE)
+    moved = state[3 * body + axis] + by
+    moved = moved if moved > low else low  # one instruction each, unlike min and max
+    state[3 * body + axis] = moved if moved < EDGE else EDGE
 
 
-@register_jitable
+@register_jitable(forceinline=True)
 def fly(state: Floats, actions: Floats) -> None:
     for drone in range(DRONES):
         for axis in range(3):
             shift(state, drone, axis, STRIDE * actions[drone, axis], 0.0)
 
 
-@register_jitable
+@register_jitable(forceinline=True)
 def distance(state: Floats, a: int, b: int) -> np.float32:
     squares = np.float32(0)
     for axis in range(3):

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner.learner import Lesson
+from maple_evo.rl_inner.learners import devices
 from maple_evo.rl_inner.normaliser import Normaliser
 from maple_evo.rl_inner.trajectories import Steps
 
@@ -34,7 +35,8 @@ class Views:
 
     def add(self, steps: Steps) -> None:
         seen = steps["observations"]
-        self.own.add(seen[:, self._seats, : self._observed][steps["acted"][:, self._seats]])
+        own = seen[:, self._seats, : self._observed].reshape(-1, self._observed)
+        self.own.add(own.compress(steps["acted"][:, self._seats].ravel(), axis=0))
         self.everyone.add(seen.reshape(len(seen), -1))
 
     def batch(self, played: list[Steps], lesson: Lesson, device: torch.device, grain: int) -> Batch:
@@ -47,7 +49,9 @@ class Views:
         rows["last"][:, -1] = True  # a repeat may stop midway
         rows["continues"] &= np.arange(longest)[:, None] + rows["span"] < longest
         truncated = rows["acted"] & ~rows["continues"] & ~rows["terminated"]
-        cut = np.unique(np.nonzero(truncated)[1])
+        ended = np.zeros_like(rows["last"])
+        ended[np.nonzero(truncated)[:2]] = True
+        cut = np.flatnonzero(ended.any(axis=0))
         own = ("acted", "span", "continues", "preferences", "proposed")
         batch = {name: rows[name][:, :, seats] for name in own} | {
             "truncated": truncated[:, :, seats],
@@ -58,12 +62,12 @@ class Views:
             "objectives": rows["objectives"] / lesson.scale,
             "team_span": np.ones((len(played), longest, 1)),
             "team_continues": ~rows["last"][..., None],
-            "team_truncated": (rows["last"] & truncated.any(axis=2))[..., None],
+            "team_truncated": (rows["last"] & ended)[..., None],
             "team_preference": np.repeat(lesson.preferences[:, None], longest, axis=1),
         }
         for given, prefix in ((rows["observations"], ""), (rows["following"][:, cut], "next_")):
             mean, scale = self.own.terms()
-            seen = (given[:, :, seats, : self._observed] - mean) * scale
+            seen = batch[f"{prefix}seen"] = (given[:, :, seats, : self._observed] - mean) * scale
             who = np.broadcast_to(self._ids, (*seen.shape[:3], self._ids.shape[1]))
             batch[f"{prefix}local"] = np.concatenate([seen, who], axis=-1)
             mean, scale = self.everyone.terms()
@@ -78,6 +82,8 @@ class Views:
 
 
 def _filled(columns: list[Any], length: int) -> Any:
+    if len(columns) == 1 and len(columns[0]) == length:
+        return columns[0][None]
     return np.stack(
         [own if len(own) == length else np.resize(own, (length, *own.shape[1:])) for own in columns]
     )
@@ -97,11 +103,12 @@ class Minibatch(dict[str, Tensor]):
     """Some steps of a batch. Only the columns that the losses ask for are gathered."""
 
     def __init__(self, batch: Batch, steps: Tensor) -> None:
-        anchors, length = batch["acted"].shape[:2]
-        self._batch, self._anchors = batch, anchors
-        self._rows = (torch.arange(anchors, device=steps.device)[:, None] * length + steps).ravel()
+        self._batch, self._steps = batch, steps
 
     def __missing__(self, name: str) -> Tensor:
-        column = self._batch[name]  # whole rows of a matrix are gathered several times faster
-        rows = column.reshape(column.shape[0] * column.shape[1], -1).index_select(0, self._rows)
-        return self.setdefault(name, rows.view(self._anchors, -1, *column.shape[2:]))
+        column = self._batch[name]
+        if devices.is_compiled(column):  # NumPy gathers short rows several times faster
+            return self.setdefault(
+                name, torch.from_numpy(column.numpy().take(self._steps.numpy(), 1))
+            )
+        return self.setdefault(name, column.index_select(1, self._steps))

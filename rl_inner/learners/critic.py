@@ -9,10 +9,10 @@ from torch import Tensor
 
 from maple_evo.archive.policy import dense_shapes
 from maple_evo.rl_inner.learners import devices
-from maple_evo.rl_inner.learners.networks import Networks
+from maple_evo.rl_inner.learners.regression import Regression
 from maple_evo.rl_inner.learners.stack import Stack, initial
-from maple_evo.rl_inner.tile import RELU
 from maple_evo.rl_inner.trajectories import advantages
+from maple_evo.rl_inner.vectors import RELU
 
 FORGETTING = 0.05  # of the returns' running moments, per batch
 
@@ -34,11 +34,9 @@ class Critic:
         self._variance = torch.zeros_like(self._mean)
         self._batches = 0
 
-    def _scaled(self, parts: Networks, inputs: Tensor) -> Tensor:
-        return parts.mlp("v", inputs.flatten(1, 2), RELU)
-
     def _values(self, inputs: Tensor) -> Tensor:
-        values = self._scaled(self.stack.frozen, inputs) * self._variance.sqrt() + self._mean
+        scaled = self.stack.frozen.mlp("v", inputs.flatten(1, 2), RELU)
+        values = scaled * self._variance.sqrt() + self._mean
         return values.reshape(*inputs.shape[:2], -1)
 
     def estimate(
@@ -50,7 +48,7 @@ class Critic:
         gamma: float,
         decay: float,
     ) -> tuple[Tensor, Tensor]:
-        """-> advantages in the rewards' units, and targets for `errors`, shaped as values.
+        """-> advantages in the rewards' units, and targets for `regression`, shaped as values.
 
         `course` is each move's span, whether it continues, whether it was truncated, and the
         steps in which any was. `following` has the inputs after those steps.
@@ -80,9 +78,15 @@ class Critic:
         self._variance.lerp_((returns - self._mean).square().mean(dim=1, keepdim=True), rate)
         return (returns - self._mean) / (self._variance.sqrt() + 1e-12)
 
-    def errors(self, inputs: Tensor, targets: Tensor) -> Tensor:
-        """-> squared errors, shaped as values"""
-        return (self._scaled(self.stack.trained, inputs).reshape(targets.shape) - targets).square()
+    def regression(
+        self, inputs: Tensor, targets: Tensor, counts: Tensor, factor: float
+    ) -> Regression:
+        """`targets` are shaped as values, and `counts` [networks, steps, n] weights n parts."""
+        counts = counts.repeat_interleave(targets.shape[2] // counts.shape[2], dim=2).float()
+        shape = (len(inputs), -1, self._mean.shape[2])
+        return Regression(
+            self.stack, inputs.flatten(1, 2), targets.reshape(shape), counts.reshape(shape), factor
+        )
 
     def state(self) -> dict[str, Any]:
         moments = torch.stack([self._mean, self._variance]).cpu().numpy()

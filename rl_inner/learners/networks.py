@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ from torch import Tensor
 
 from maple_evo.rl_inner import backprop
 from maple_evo.rl_inner.learners import devices
-from maple_evo.rl_inner.tile import LINEAR, RELU, TANH
+from maple_evo.rl_inner.vectors import LINEAR, RELU, TANH
 
 _NOTHING = np.empty((0, 0), np.float32)
+Layers = tuple[tuple[str, int], ...]  # each one's name and activation
 
 
 class Networks:
@@ -22,7 +24,7 @@ class Networks:
         self.flat, self.shapes = flat, shapes
         sizes = [math.prod(shape) for shape in shapes.values()]
         self._starts = dict(zip(shapes, np.cumsum([0, *sizes]).tolist(), strict=False))
-        self._layers: dict[Any, tuple[tuple[str, int], ...]] = {}
+        self._layers: dict[Any, Layers] = {}
         self._chains: dict[Any, backprop.Chain] = {}
 
     def __getitem__(self, name: str) -> Tensor:
@@ -34,32 +36,42 @@ class Networks:
 
         x: [networks, ..., inputs] -> [networks, ..., outputs]. A shorter `x` is used over again.
         """
+        return self._apply(self._named(name, hidden, first), x)
+
+    def dense(self, layer: str, x: Tensor, activation: int) -> Tensor:
+        return self._apply(((layer, activation),), x)
+
+    @cached_property
+    def array(self) -> backprop.Floats:
+        return self.flat.detach().numpy()
+
+    def chain(self, name: str, hidden: int) -> backprop.Chain:
+        return self._chain(self._named(name, hidden, 0))
+
+    def _named(self, name: str, hidden: int, first: int) -> Layers:
         if (name, hidden, first) not in self._layers:
             layers: list[str] = []
             while f"{name}.{first + len(layers)}.bias" in self.shapes:
                 layers.append(f"{name}.{first + len(layers)}")
             ends = [hidden] * (len(layers) - 1) + [LINEAR]
             self._layers[name, hidden, first] = tuple(zip(layers, ends, strict=True))
-        return self._apply(self._layers[name, hidden, first], x)
+        return self._layers[name, hidden, first]
 
-    def dense(self, layer: str, x: Tensor, activation: int) -> Tensor:
-        return self._apply(((layer, activation),), x)
-
-    def _apply(self, layers: tuple[tuple[str, int], ...], x: Tensor) -> Tensor:
-        if not devices.is_compiled(x):
-            return self.batched(layers, x)
+    def _chain(self, layers: Layers) -> backprop.Chain:
         if layers not in self._chains:
             weights = [(f"{name}.weight", finish) for name, finish in layers]
             rows: Any = [(self._starts[w], *self.shapes[w], finish) for w, finish in weights]
             self._chains[layers] = backprop.chain(rows)
-        chain = self._chains[layers]
-        if x.requires_grad and len(x) < len(self.flat):
-            x = x.repeat(len(self.flat) // len(x), *[1] * (x.ndim - 1))
-        if torch.is_grad_enabled() and (self.flat.requires_grad or x.requires_grad):
-            return _Compiled.apply(self.flat, x, chain)
-        return _forward(self.flat, x, chain, chain.scratch[2:])
+        return self._chains[layers]
 
-    def batched(self, layers: tuple[tuple[str, int], ...], x: Tensor) -> Tensor:
+    def _apply(self, layers: Layers, x: Tensor) -> Tensor:
+        if not devices.is_compiled(x):
+            return self.batched(layers, x)
+        if (self.flat.requires_grad or x.requires_grad) and torch.is_grad_enabled():
+            return _Compiled.apply(self.flat, x, (self.array, self._chain(layers)))
+        return _forward(self.array, self._chain(layers), x, _NOTHING)
+
+    def batched(self, layers: Layers, x: Tensor) -> Tensor:
         """The same function in plain torch, on any device."""
         y = x.flatten(1, -2)
         y = y.expand(len(self.flat) // len(y), -1, -1, -1).flatten(0, 1)
@@ -76,36 +88,44 @@ def by_group(function: Callable[[Tensor], Tensor], x: Tensor, groups: Sequence[i
     return torch.cat([function(own) for own in x.split(list(groups), dim=-1)], dim=-1)
 
 
-def _rows(tensor: Tensor) -> backprop.Floats:
-    array = tensor.numpy(force=True)
+def rows_of(tensor: Tensor) -> backprop.Floats:
+    array = (tensor.detach() if tensor.requires_grad else tensor).numpy()
     return np.ascontiguousarray(array.reshape(len(array), -1))
 
 
-def _forward(flat: Tensor, x: Tensor, chain: backprop.Chain, kept: backprop.Floats) -> Tensor:
-    weights, shape = _rows(flat), x.shape
-    if len(weights) % shape[0] or shape[-1] != chain.layers[0, backprop.INPUTS]:
-        raise ValueError(f"an input of shape {tuple(shape)} does not fit these networks")
-    y = np.empty((len(weights), *shape[1:-1], chain.layers[-1, backprop.OUTPUTS]), np.float32)
-    backprop.forward(*chain, weights, _rows(x), y.reshape(len(y), -1), kept)
+def activations(networks: int, batch: Sequence[int], chain: backprop.Chain) -> backprop.Floats:
+    """Room for what `backprop.forward` keeps. torch's memory is on cache lines."""
+    rows = -(-math.prod(batch) // backprop.CHUNK) * backprop.CHUNK
+    return torch.empty(networks, rows * chain.pitch, dtype=torch.float32).numpy()
+
+
+def _forward(weights: Any, chain: backprop.Chain, x: Tensor, kept: backprop.Floats) -> Tensor:
+    given, *batch, width = x.shape
+    if len(weights) % given or width != chain.layers.item(0, backprop.INPUTS):
+        raise ValueError(f"an input of shape {tuple(x.shape)} does not fit these networks")
+    y = np.empty((len(weights), *batch, chain.layers.item(-1, backprop.OUTPUTS)), np.float32)
+    backprop.forward(*chain, weights, rows_of(x), y.reshape(len(y), -1), kept)
     return torch.from_numpy(y)
 
 
 class _Compiled(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, flat: Tensor, x: Tensor, chain: backprop.Chain) -> Tensor:
-        kept = backprop.aligned(
-            flat.shape[0], backprop.chunked(math.prod(x.shape[1:-1])) * chain.pitch
-        )
-        context.given = (flat, x.shape, chain, kept)
-        return _forward(flat, x, chain, kept)
+    def forward(context: Any, flat: Tensor, x: Tensor, own: tuple[Any, backprop.Chain]) -> Tensor:
+        (weights, chain), shape = own, tuple(x.shape)
+        kept = activations(len(weights), shape[1:-1], chain)
+        context.given = (weights, chain, shape, kept)
+        return _forward(weights, chain, x, kept)
 
     @staticmethod
     def backward(context: Any, dy: Tensor) -> Any:
-        (flat, shape, chain, kept), wanted = context.given, context.needs_input_grad
-        dflat = np.zeros(flat.shape, np.float32) if wanted[0] else _NOTHING
-        dx = np.empty((shape[0], math.prod(shape[1:])), np.float32) if wanted[1] else _NOTHING
-        layers, pitch, scratch = chain
-        backprop.backward(layers, pitch, scratch, _rows(flat), kept, _rows(dy), dx, dflat)
+        (weights, chain, shape, kept), wanted = context.given, context.needs_input_grad
+        dflat = np.zeros(weights.shape, np.float32) if wanted[0] else _NOTHING
+        dx = np.empty((len(weights), math.prod(shape[1:])), np.float32) if wanted[1] else _NOTHING
+        backprop.backward(
+            chain.layers, chain.pitch, chain.scratch, weights, kept, rows_of(dy), dx, dflat
+        )
+        if wanted[1] and shape[0] < len(dx):
+            dx = dx.reshape(-1, *shape).sum(axis=0)
         return (
             torch.from_numpy(dflat) if wanted[0] else None,
             torch.from_numpy(dx.reshape(shape)) if wanted[1] else None,

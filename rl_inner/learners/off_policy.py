@@ -1,7 +1,6 @@
 """The off-policy training loop. An algorithm adds only its networks and losses."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -32,16 +31,13 @@ class Batch(NamedTuple):
     next_masks: Tensor
     noise: Tensor  # standard normal, the shape of `actions`
 
-    def part(self, start: int, stop: int | None) -> "Batch":
-        return Batch._make([column[:, start:stop] for column in self])
-
 
 class Algorithm(Protocol):
     stacks: dict[str, Stack]  # "actor" is the policy
     period: int  # critic updates per actor update
 
-    def update(self, batch: Batch, moves_actor: bool) -> dict[str, Tensor]:
-        """Up to a period's updates, whose transitions follow each other in `batch`. -> metrics"""
+    def learn(self, batch: Batch, done: int) -> dict[str, Any]:
+        """All updates of a lesson, of which `done` in this period came before. -> metrics"""
 
 
 class OffPolicyLearner:
@@ -91,15 +87,10 @@ class OffPolicyLearner:
                 return {}
             done = self._updates % self.algorithm.period
             self._updates += self._settings.updates
-            return self.graphs.run(partial(self._descend, done), self._sampled(lesson), key=done)
-
-    def _descend(self, done: int, sampled: Tensors) -> Tensors:
-        """`done` is how many updates of the first period were made before."""
-        batch, period, size = Batch(**sampled), self.algorithm.period, self._settings.batch
-        for start in range(-done, self._settings.updates, period):
-            part = batch.part(max(start, 0) * size, (start + period) * size)
-            metrics = self.algorithm.update(part, start + period <= self._settings.updates)
-        return metrics
+            sampled = self._sampled(lesson)
+            return self.graphs.run(
+                lambda own: self.algorithm.learn(Batch(**own), done), sampled, done
+            )
 
     def _sampled(self, lesson: Lesson) -> Tensors:
         rng = np.random.default_rng(lesson.seed)

@@ -16,15 +16,17 @@ from maple_evo.envs.contract import BatchedEnv
 from maple_evo.rl_inner.experience import Tape
 from maple_evo.rl_inner.forward import Exploration
 from maple_evo.rl_inner.learner import TRAINING_SEEDS, Anchors, Block, Lesson, Request, Rounds
-from maple_evo.rl_inner.learners import shared_actor
+from maple_evo.rl_inner.learners import devices, shared_actor
 from maple_evo.rl_inner.learners.batches import Batch, Minibatch, Views, shares
 from maple_evo.rl_inner.learners.critic import Critic
 from maple_evo.rl_inner.learners.devices import choose_device, training_mode
 from maple_evo.rl_inner.learners.graphs import Graphs, Tensors
 from maple_evo.rl_inner.learners.networks import Networks
+from maple_evo.rl_inner.learners.regression import Regression
 from maple_evo.rl_inner.learners.stack import Stack, descend, initial
 from maple_evo.rl_inner.ppo import OnPolicySettings
 from maple_evo.rl_inner.rollout import Match, play
+from maple_evo.rl_inner.surrogate import COLUMNS
 from maple_evo.rl_inner.trajectories import Steps, flatten
 
 GRAPH_STEPS = 256  # a graph has one shape, so on a GPU batches are filled up to multiples of this
@@ -55,8 +57,11 @@ class Algorithm(Protocol):
     def drive(self, actor: Networks, seen: Tensor, batch: Batch) -> Tensor:
         """The actor's output."""
 
+    def regressions(self, batch: Batch) -> list[Regression]:
+        """What the critics learn from the batch."""
+
     def losses(self, actor: Networks, seen: Tensor, batch: Batch) -> dict[str, Tensor]:
-        """All but the actor's own, each summed over the anchors."""
+        """A planner's, each summed over the anchors."""
 
 
 class OnPolicyLearner:
@@ -83,6 +88,7 @@ class OnPolicyLearner:
         self.algorithm = algorithm(settings, Setting(*sizes, rng, self._device))
         actions = spec.roles[block.role].actions
         self._groups = actions.groups if actions.kind == "discrete" else ()
+        self._acting = [self.actor] if self._groups else [self.actor, self._noise]
         self.graphs = Graphs(self._device)
         self._episode_length = float(spec.horizon or settings.steps)
 
@@ -155,14 +161,19 @@ class OnPolicyLearner:
         """One batch's updates. Nothing is read back from the device. -> the last losses"""
         grain = GRAPH_STEPS if self.graphs.active else 1
         batch = self._views.batch(played, lesson, self._device, grain)
-        batch["seen"] = batch["local"][..., : self._architecture.sizes[0]].contiguous()
         batch["shares"] = shares(batch["acted"])
         with training_mode():
             with torch.no_grad():
                 batch |= self.algorithm.prepare(self.actor.frozen, batch)
                 batch["advantage"] = shared_actor.standardised(batch["advantage"], batch["shares"])
                 seen = shared_actor.with_identity(self.actor.frozen, batch["seen"])
-                batch["old_log"] = self._log_and_entropy(self.actor.frozen, seen, batch)[0]
+                drive, log_std = (
+                    self.algorithm.drive(self.actor.frozen, seen, batch),
+                    self._noise.frozen["log_std"],
+                )
+                batch["old_log"] = shared_actor.log_and_entropy(
+                    drive, log_std, batch, self._groups
+                )[0]
             orders = [rng.permutation(seen.shape[1]) for _ in range(self._settings.epochs)]
             batch["orders"] = torch.from_numpy(np.array(orders)).to(self._device)
             kept = {
@@ -171,37 +182,55 @@ class OnPolicyLearner:
             return self.graphs.run(self._descend, kept)
 
     def _descend(self, batch: Batch) -> Tensors:
-        settings = self._settings
-        stacks = [self.actor, *(critic.stack for critic in self.algorithm.critics.values())]
-        stacks += [] if self._architecture.discrete else [self._noise]
+        """The critics share no weights with the actor, so each takes all of its steps in a row."""
+        settings, steps = self._settings, batch["orders"].shape[1]
+        count, adam = min(settings.minibatches, steps), (settings.lr, settings.max_grad_norm)
+        plain = devices.is_compiled(batch["seen"]) and not self._architecture.planner
+        arrays = {name: batch[name].numpy() for name in ("seen", *COLUMNS) if plain}
         for order in batch["orders"]:
-            for chosen in order.tensor_split(min(settings.minibatches, len(order))):
-                losses = self.losses(Minibatch(batch, chosen))
-                descend(
-                    stacks, reduce(torch.add, losses.values()), settings.lr, settings.max_grad_norm
-                )
+            for chosen in order.tensor_split(count):
+                losses = self._plain_step(arrays, chosen) if plain else self._step(batch, chosen)
             # Actions are clipped, so noise above 1 costs no reward and its entropy would run away.
             self._noise.weights.clamp_(math.log(settings.min_std), 0)
+        errors: Any = 0
+        for regression in self.algorithm.regressions(batch):
+            views = torch.arange(regression.rows // steps, device=self._device)
+            for order in batch["orders"][..., None] * len(views) + views:
+                last = [regression.step(own.flatten(), *adam) for own in order.tensor_split(count)][
+                    -1
+                ]
+            errors += last
+        return losses | {"critic_loss": errors}
+
+    def _step(self, batch: Batch, chosen: Tensor) -> dict[str, Any]:
+        """One Adam step of the actor. -> its losses"""
+        losses, settings = self.losses(Minibatch(batch, chosen)), self._settings
+        descend(
+            self._acting, reduce(torch.add, losses.values()), settings.lr, settings.max_grad_norm
+        )
         return {name: loss.detach() for name, loss in losses.items()}
+
+    def _plain_step(self, batch: dict[str, Any], chosen: Tensor) -> dict[str, Any]:
+        """The same for an actor without a planner, on the CPU."""
+        settings, rows = self._settings, chosen.numpy()
+        columns = {name: own.take(rows, axis=1) for name, own in batch.items()}
+        loss, *slopes = shared_actor.plain_gradients(
+            self.actor.frozen, self._noise.frozen.array, columns, self._groups, settings.clip,
+            settings.entropy,
+        )  # fmt: skip
+        for stack, slope in zip(self._acting, slopes, strict=False):
+            stack.step(torch.from_numpy(slope), settings.lr, settings.max_grad_norm)
+        return {"actor_loss": loss}
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         actor, settings = self.actor.trained, self._settings
-        batch["shares"] = shares(batch["acted"])
         seen = shared_actor.with_identity(actor, batch["seen"])
-        log, entropy = self._log_and_entropy(actor, seen, batch)
-        gain = shared_actor.clipped_surrogate(
-            log - batch["old_log"], batch["advantage"], settings.clip
-        )
-        own = -((gain + settings.entropy * entropy) * batch["shares"]).sum()
-        return {"actor_loss": own, **self.algorithm.losses(actor, seen, batch)}
-
-    def _log_and_entropy(
-        self, actor: Networks, seen: Tensor, batch: Batch
-    ) -> tuple[Tensor, Tensor]:
         drive = self.algorithm.drive(actor, seen, batch)
-        if self._architecture.discrete:
-            return shared_actor.categorical(drive, batch["actions"], batch["masks"], self._groups)
-        return shared_actor.gaussian(drive.tanh(), batch["actions"], self._noise.trained["log_std"])
+        log_std = self._noise.trained["log_std"]
+        own = shared_actor.actor_loss(
+            drive, log_std, batch, self._groups, settings.clip, settings.entropy
+        )
+        return {"actor_loss": own, **self.algorithm.losses(actor, seen, batch)}
 
     def _parts(self) -> dict[str, Any]:
         views = {"own_view": self._views.own, "joint_view": self._views.everyone}

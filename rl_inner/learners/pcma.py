@@ -4,11 +4,12 @@ import torch
 from torch import Tensor
 
 from maple_evo.rl_inner.learners import shared_actor
-from maple_evo.rl_inner.learners.batches import Batch, course
+from maple_evo.rl_inner.learners.batches import Batch, course, shares
 from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.on_policy import Setting
+from maple_evo.rl_inner.learners.regression import Regression
 from maple_evo.rl_inner.pcma import PcmaSettings
-from maple_evo.rl_inner.tile import TANH
+from maple_evo.rl_inner.vectors import TANH
 
 
 def concentrations(actor: Networks, seen: Tensor, team_preference: Tensor) -> Tensor:
@@ -36,13 +37,13 @@ def diversity(alpha: Tensor, alive: Tensor) -> Tensor:
     return (share * (apart + (1 - 1 / count[..., None]) * variance)).sum(dim=(-2, -1))
 
 
-def balancing(advantages: Tensor, shares: Tensor) -> Tensor:
+def balancing(advantages: Tensor, weights: Tensor) -> Tensor:
     """Factors [anchors, 1, objectives] that bring each objective's advantages near one spread.
 
     An objective that the policy neglects varies little, so it gains weight until it is pursued.
     No factor exceeds 11, because an objective that never pays has only the critic's noise.
     """
-    spread = (advantages.square() * shares[..., None]).sum(dim=(1, 2)).sqrt()[:, None]
+    spread = (advantages.square() * weights[..., None]).sum(dim=(1, 2)).sqrt()[:, None]
     mean = spread.mean(dim=-1, keepdim=True) + 1e-30
     return 1.1 * mean / (spread + 0.1 * mean)
 
@@ -92,13 +93,18 @@ class PreferenceActor:
     def drive(self, actor: Networks, seen: Tensor, batch: Batch) -> Tensor:
         return shared_actor.drive(actor, seen, batch["preferences"])
 
+    def regressions(self, batch: Batch) -> list[Regression]:
+        """Equation 1: summed over a critic's outputs, with a mean over agents for its sum."""
+        weight, objectives = self.settings.value_weight, batch["objectives"].shape[2]
+        team = (batch["joint"], batch["team_target"], torch.ones_like(batch["task"]))
+        own = (batch["local"], batch["own_target"], batch["acted"])
+        return [
+            self.critics["team"].regression(*team, weight * (1 + objectives)),
+            self.critics["individual"].regression(*own, weight * objectives),
+        ]
+
     def losses(self, actor: Networks, seen: Tensor, batch: Batch) -> dict[str, Tensor]:
-        """Equation 1, with a mean over agents for its sum."""
-        team = self.critics["team"].errors(batch["joint"], batch["team_target"])
-        own = self.critics["individual"].errors(batch["local"], batch["own_target"])
-        own = own.unflatten(2, (seen.shape[2], -1)).sum(dim=-1)
-        total = team.mean(dim=1).sum() + (own * batch["shares"]).sum()
-        return {"critic_loss": self.settings.value_weight * total}
+        return {}
 
 
 class Pcma(PreferenceActor):
@@ -121,8 +127,8 @@ class Pcma(PreferenceActor):
         gain = shared_actor.clipped_surrogate(
             log_ratio, batch["team_advantage"], self.settings.clip
         )
-        loss = -(gain * batch["shares"]).sum() - self.bonus(alpha, batch)
-        return super().losses(actor, seen, batch) | {"planner_loss": loss}
+        loss = -(gain * shares(batch["acted"])).sum() - self.bonus(alpha, batch)
+        return {"planner_loss": loss}
 
     def bonus(self, alpha: Tensor, batch: Batch) -> Tensor | float:
         return self.settings.diversity_weight * diversity(alpha, batch["acted"]).mean(dim=1).sum()

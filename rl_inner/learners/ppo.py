@@ -6,6 +6,7 @@ from maple_evo.rl_inner.learners import shared_actor
 from maple_evo.rl_inner.learners.batches import Batch, course
 from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.on_policy import Setting
+from maple_evo.rl_inner.learners.regression import Regression
 from maple_evo.rl_inner.ppo import PpoSettings
 
 
@@ -36,6 +37,9 @@ class Ppo:
     def drive(self, actor: Networks, seen: Tensor, batch: Batch) -> Tensor:
         return shared_actor.drive(actor, seen)
 
+    def regressions(self, batch: Batch) -> list[Regression]:
+        given = (batch[self._view], batch["target"], batch["acted"], self._settings.value_weight)
+        return [self.critics["critic"].regression(*given)]
+
     def losses(self, actor: Networks, seen: Tensor, batch: Batch) -> dict[str, Tensor]:
-        errors = self.critics["critic"].errors(batch[self._view], batch["target"])
-        return {"critic_loss": self._settings.value_weight * (errors * batch["shares"]).sum()}
+        return {}

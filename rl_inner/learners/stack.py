@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from maple_evo.archive.policy import Shapes
-from maple_evo.rl_inner.backprop import BETA1, BETA2, EPSILON, adam
+from maple_evo.rl_inner.adam import BETA1, BETA2, EPSILON, adam
 from maple_evo.rl_inner.learners import devices
 from maple_evo.rl_inner.learners.networks import Networks
 
@@ -60,13 +60,17 @@ class Stack:
         self.trained = Networks(self.weights.detach().requires_grad_(), shapes)
 
     @cached_property
-    def _arrays(self) -> tuple[Any, Any, Any, Any]:
-        return self.weights.numpy(), self._first.numpy(), self._second.numpy(), self._steps.numpy()
+    def arrays(self) -> tuple[NDArray[np.float32], ...]:
+        """On the CPU, the same memory as weights, targets, Adam's two moments and its steps."""
+        tensors = (self.weights, self._target, self._first, self._second, self._steps)
+        return tuple(tensor.numpy() for tensor in tensors)
 
     def step(self, gradient: Tensor, lr: float, max_norm: float | None) -> None:
         """One Adam step on a flat gradient, after clipping each network's to `max_norm`."""
         if devices.is_compiled(gradient):
-            adam(*self._arrays, gradient.contiguous().numpy(), lr, max_norm or math.inf)
+            weights, _, first, second, steps = self.arrays
+            slope = gradient.contiguous().numpy()
+            adam(weights, first, second, steps, slope, lr, max_norm or math.inf)
             return
         if max_norm is not None:
             gradient *= (max_norm / (gradient.norm(dim=1, keepdim=True) + 1e-6)).clamp_(max=1)

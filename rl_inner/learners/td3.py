@@ -1,27 +1,30 @@
 """TD3 (Fujimoto et al. 2018), with critics on the agent's own observation and action."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import mse_loss
 
 from maple_evo.archive.policy import Architecture, dense_shapes
+from maple_evo.rl_inner import fused_td3
+from maple_evo.rl_inner.learners import devices
 from maple_evo.rl_inner.learners.networks import Networks, by_group
 from maple_evo.rl_inner.learners.off_policy import Batch
 from maple_evo.rl_inner.learners.stack import Stack, descend, initial
 from maple_evo.rl_inner.td3 import Td3Settings
-from maple_evo.rl_inner.tile import RELU, TANH
+from maple_evo.rl_inner.vectors import RELU, TANH
 
 
-def gumbel_softmax(logits: Tensor, masks: Tensor, normal: Tensor, groups: Sequence[int]) -> Tensor:
-    """A legal one-hot draw from softmax(logits), with the gradient of the relaxed draw.
+def gumbel(normal: Tensor) -> Tensor:
+    """-log(-log Φ(z)) of a standard normal z is standard Gumbel."""
+    return -(-torch.special.log_ndtr(normal)).clamp(min=1e-20).log()
 
-    -log(-log Φ(z)) of a standard normal z is standard Gumbel.
-    """
-    gumbel = -(-torch.special.log_ndtr(normal)).clamp(min=1e-20).log()
-    return by_group(_straight_through, (logits + gumbel).masked_fill(masks == 0, -1e9), groups)
+
+def gumbel_softmax(logits: Tensor, masks: Tensor, noise: Tensor, groups: Sequence[int]) -> Tensor:
+    """A legal one-hot draw from softmax(logits), with the gradient of the relaxed draw."""
+    return by_group(_straight_through, (logits + noise).masked_fill(masks == 0, -1e9), groups)
 
 
 def _straight_through(scores: Tensor) -> Tensor:
@@ -41,55 +44,71 @@ class Td3:
         device: torch.device,
     ) -> None:
         self._settings, self._groups = settings, groups
-        critic = dense_shapes("q", (actor.sizes[0] + actor.sizes[-1], *settings.critic_hidden, 1))
+        critic = dense_shapes("v", (actor.sizes[0] + actor.sizes[-1], *settings.critic_hidden, 1))
         parts = initial(actor.parts, anchors, rng, 1, {"actor": 0.1})
         self.actor = Stack(parts, device, targets=True)
-        # Every anchor's Q1, then every anchor's Q2.
-        self.critics = Stack(initial(critic, 2 * anchors, rng, 1, {}), device, targets=True)
-        self._q1 = Networks(self.critics.weights[:anchors], critic)
+        twins = initial(critic, 2 * anchors, rng, 1, {})  # each anchor's Q1, and then its Q2
+        self.critics = Stack(twins, device, targets=True)
+        self._q1 = Networks(self.critics.weights[::2], critic)
         self.stacks = {"actor": self.actor, "critics": self.critics}
         self.period = settings.policy_delay
 
-    def update(self, batch: Batch, moves_actor: bool) -> dict[str, Tensor]:
-        """The critics take one step for each `settings.batch` transitions, and then the actor."""
+    def learn(self, batch: Batch, done: int) -> dict[str, Any]:
+        settings, smoothing = self._settings, self._settings.target_noise
+        noise = gumbel(batch.noise) if self._groups else smoothing * batch.noise.clamp(-2.5, 2.5)
+        batch = batch._replace(noise=noise)
+        if devices.is_compiled(noise):
+            chains = self.actor.frozen.chain("actor", TANH), self.critics.frozen.chain("v", RELU)
+            given = (
+                chains,
+                Batch._make(own.numpy() for own in batch),
+                self._groups,
+                done,
+                settings,
+            )
+            loss: Any = fused_td3.lesson(self.actor.arrays, self.critics.arrays, *given)
+        else:
+            parts = zip(*(own.split(settings.batch, dim=1) for own in batch), strict=True)
+            for number, part in enumerate(parts, start=done + 1):
+                loss = self.update(Batch(*part), number)
+        return {"critic_loss": loss / len(self.critics.weights)}
+
+    def update(self, batch: Batch, number: int) -> Tensor:
+        """The `number`th update. On the CPU, `fused_td3` does the same. -> the critics' loss"""
         settings, size = self._settings, self._settings.batch
-        given = torch.cat([batch.observations, batch.actions], dim=-1).split(size, dim=1)
-        for inputs, target in zip(given, self.target(batch).split(size, dim=1), strict=True):
-            values = self.critics.trained.mlp("q", inputs, RELU)
-            loss = mse_loss(values, target, reduction="sum") / size
-            descend([self.critics], loss, settings.lr)
-        if moves_actor:
-            descend([self.actor], self.actor_loss(batch.part(-size, None)), settings.lr)
+        values = value(self.critics.trained, batch.observations, batch.actions)
+        loss = (values - twice(self.target(batch))).square().sum() / size
+        descend([self.critics], loss, settings.lr)
+
+        if number % settings.policy_delay == 0:
+            drive = self.actor.trained.mlp("actor", batch.observations, TANH)
+            if self._groups:
+                action = gumbel_softmax(drive, batch.masks, batch.noise, self._groups)
+            else:
+                action = drive.tanh()
+            gain = value(self._q1, batch.observations, action).sum()
+            penalty = settings.saturation * drive.square().sum()
+            descend([self.actor], (penalty - gain) / size, settings.lr)
             for stack in self.stacks.values():
                 stack.follow(settings.tau)
-        return {"critic_loss": loss.detach() / len(values)}
+        return loss.detach()
 
     def target(self, batch: Batch) -> Tensor:
-        """y = r + γⁿ min(Q1', Q2')(o', a') for both critics, where a' is π'(o') with noise."""
+        """y = r + γⁿ min(Q1', Q2')(o', a'), where a' is π'(o') smoothed by noise."""
         drive = self.actor.targets.mlp("actor", batch.next_observations, TANH)
         if self._groups:
             action = gumbel_softmax(drive, batch.next_masks, batch.noise, self._groups)
         else:
-            noise = batch.noise.clamp(-2.5, 2.5)
-            action = drive.tanh_().add_(noise, alpha=self._settings.target_noise).clamp_(-1, 1)
-        future = torch.minimum(
-            *value(self.critics.targets, batch.next_observations, action).chunk(2)
-        )
-        target = torch.addcmul(batch.rewards, batch.discounts, future)
-        return torch.cat([target, target])
-
-    def actor_loss(self, batch: Batch) -> Tensor:
-        """-Q1(o, π(o)), and a penalty that keeps the actor from saturating."""
-        drive = self.actor.trained.mlp("actor", batch.observations, TANH)
-        if self._groups:
-            action = gumbel_softmax(drive, batch.masks, batch.noise, self._groups)
-        else:
-            action = drive.tanh()
-        gain = value(self._q1, batch.observations, action).sum()
-        return (self._settings.saturation * (drive * drive).sum() - gain) / drive.shape[1]
+            action = (drive.tanh() + batch.noise).clamp(-1, 1)
+        both = value(self.critics.targets, batch.next_observations, twice(action))
+        return batch.rewards + batch.discounts * torch.minimum(both[::2], both[1::2])
 
 
 def value(critics: Networks, observations: Tensor, actions: Tensor) -> Tensor:
-    return critics.mlp(
-        "q", torch.cat([observations.expand(len(actions), -1, -1), actions], -1), RELU
-    )
+    inputs = torch.cat([observations.expand(len(actions), -1, -1), actions], dim=-1)
+    return critics.mlp("v", inputs, RELU)
+
+
+def twice(anchors: Tensor) -> Tensor:
+    """Once for each of an anchor's critics."""
+    return torch.stack([anchors, anchors], dim=1).flatten(0, 1)

@@ -1,31 +1,55 @@
+import json
 import pickle
+import random
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from maple_evo.archive.records import Member, Origin, Team
+from maple_evo.config.loading import load_config
 from maple_evo.envs.settings import EnvSettings
 from maple_evo.pool.pool import Pool
+from maple_evo.pool.schedule import Ranks
 from maple_evo.pool.worker import Worker
+from maple_evo.seeds import Seeds
 
-from harness import random_policy
+from harness import command, mixed, random_policy, small, toy, write
 
 POLICIES = [random_policy((17, 5, 2), np.random.default_rng(seed)) for seed in range(5)]
 TEAMS = [Team((Member(POLICIES[0].id), *[Member(policy.id)] * 3)) for policy in POLICIES]
 
 
-class ManyWorkers:
-    def __init__(self, size):
-        self.size, self.workers, self.sent = size, [Worker() for _ in range(size)], []
-        self.local = self.workers[0]
-        for worker in self.workers:
-            worker.start(EnvSettings(name="assurance"), Path.cwd())
+class Shuffled:
+    """Ranks in this process, which answer in a random order. Training answers last."""
 
-    def run(self, jobs):
-        self.sent += [(job.rank, policy.id) for job in jobs for policy in job.arguments[0]]
-        return [self.workers[job.rank].do(pickle.loads(pickle.dumps([job])))[0] for job in jobs]
+    def __init__(self, size, seed=0):
+        self.size, self.traffic, self.rng = size, 0, random.Random(seed)
+        self.workers, self.waiting, self.log = {r: Worker() for r in range(1, size)}, {}, []
+
+    def send(self, calls):
+        assert not calls.keys() & self.waiting.keys()
+        self.waiting |= pickle.loads(pickle.dumps(calls))
+
+    def receive(self, wait):
+        if not wait and self.rng.random() < 0.5:
+            return None
+        quick = [rank for rank, calls in self.waiting.items() if calls[0][0] != "train"]
+        if not quick and not wait:
+            return None
+        rank = self.rng.choice(quick or list(self.waiting))
+        calls = self.waiting.pop(rank)
+        self.log += [(rank, *call, len(quick) < len(self.waiting)) for call in calls]
+        return rank, self.workers[rank].do(calls)
+
+
+def started(size, seed=0, env=EnvSettings(name="assurance")):  # noqa: B008
+    ranks = Ranks(Shuffled(size, seed))
+    for worker in (ranks.local, *ranks.link.workers.values()):
+        worker.start(env, Path.cwd())
+    return ranks
 
 
 def pool_on(ranks):
@@ -35,22 +59,57 @@ def pool_on(ranks):
     return pool
 
 
-@given(st.integers(2, 12), st.integers(1, 5), st.integers(1, 9))
-def test_any_split_gives_the_same_scores_and_experience(size, teams, episodes):
+@given(st.integers(2, 12), st.integers(1, 5), st.integers(1, 90))
+def test_any_split_and_order_give_the_same_scores_and_experience(size, teams, episodes):
     one, many = (
-        pool_on(ManyWorkers(n)).evaluate(TEAMS[:teams], np.arange(episodes), 0.3, record=True)
+        pool_on(started(n, episodes)).evaluate(TEAMS[:teams], np.arange(episodes), 0.3, record=True)
         for n in (1, size)
     )
     np.testing.assert_equal([s.columns() for s in many.scores], [s.columns() for s in one.scores])
     np.testing.assert_equal(vars(many.experience[0]), vars(one.experience[0]))
 
 
-def test_a_policy_goes_to_a_rank_once_and_is_forgotten_with_the_library():
-    ranks = ManyWorkers(2)
+def test_a_policy_goes_to_a_rank_once_and_is_forgotten_after_the_library():
+    ranks = started(2)
     pool = pool_on(ranks)
     for _ in range(3):
-        pool.evaluate(TEAMS, np.arange(4))
-    assert len(ranks.sent) == len(set(ranks.sent))
-    pool.library.keep(TEAMS[0].members)
-    pool.evaluate(TEAMS[:1], np.arange(4))
-    assert [list(worker._policies) for worker in ranks.workers] == [[POLICIES[0].id]] * 2
+        pool.evaluate(TEAMS, np.arange(64))
+    sent = [policy.id for _, _, arguments, _ in ranks.link.log for policy in arguments[0]]
+    assert len(sent) == len(set(sent)) > 0
+    for seed in range(5, 100):
+        policy = random_policy((17, 5, 2), np.random.default_rng(seed))
+        pool.library.add(policy, Origin("anchor", 0, 0))
+        pool.library.keep([Member(policy.id)])
+        pool.evaluate([Team((Member(policy.id),) * 4)], np.arange(2))
+    assert len(ranks.link.workers[1]._policies) < 12
+
+
+@pytest.mark.parametrize("env", ["assurance", toy("Constant")], ids=["native", "costly"])
+def test_free_ranks_evaluate_during_training_and_play_a_costly_learners_episodes(env):
+    config, _ = load_config(mixed(env, method={"anchors": 2}))
+    results = []
+    for size in (1, 5):
+        ranks = started(size, env=config.env)
+        spec = ranks.local.env.spec
+        method = config.resolved(spec).method.build(spec, Seeds(0))
+        pool = Pool(ranks, method.plans)
+        pool.build("cpu", [None, None])
+        outcomes = [method.generation(pool, Seeds(0, n)) for n in (1, 2, 3)]
+        results.append((pool.steps, list(outcomes[-1].teams), outcomes[-1].metrics))
+    assert results[0] == results[1]
+    plays = [
+        (rank, given[3], during) for rank, verb, given, during in ranks.link.log if verb == "play"
+    ]
+    assert {rank for rank, _, during in plays if during} == {3, 4}
+    assert len({rank for rank, keep, _ in plays if keep == "tapes"}) >= 2 * (not spec.native)
+
+
+def test_a_run_says_where_its_time_went():
+    result = command("run", write(small()), ranks=2)
+    timing = json.loads(Path("out/timing.json").read_text())
+    parts = [timing[name] for name in ("training", "evaluation", "serial", "checkpoints", "idle")]
+    assert min(parts[:4]) > 0
+    assert sum(parts) == pytest.approx(2 * timing["seconds"], rel=0.05)
+    assert (timing["ranks"], timing["generations"]) == (2, 3)
+    assert f"idle {timing['idle'] / 2 / timing['seconds']:.0%}; " in result.stderr
+    assert timing["bytes"] > 3 * 50 * 4 * 17 * 4  # at least one episode's experience each time

@@ -9,6 +9,7 @@ from scipy import stats
 
 from maple_evo.archive.policy import Architecture, Planner, Policy
 from maple_evo.archive.records import Member
+from maple_evo.envs.spec import DiscreteActions
 from maple_evo.rl_inner.forward import Choices, Exploration, decide_now
 from maple_evo.rl_inner.learners import shared_actor
 from maple_evo.rl_inner.learners.networks import Networks
@@ -25,6 +26,8 @@ def decide(members, policies, observations, how=None, masks=None, alive=None, ob
     worlds, seats, _ = observations.shape
     width = max(policy.architecture.sizes[-1] for policy in policies)
     spec = SimpleNamespace(seats=range(seats), action_width=width, objectives=range(objectives))
+    spec.roles = [SimpleNamespace(actions=DiscreteActions(groups=(width,)))]
+    spec.seat_roles = [0] * seats
     out = Choices.blank(spec, np.arange(worlds), how or Exploration())
     masks = np.ones(out.actions.shape, bool) if masks is None else masks
     alive = np.ones((worlds, seats), bool) if alive is None else alive
@@ -39,6 +42,7 @@ def act(policies, observations, noise=0.0, sample=False, masks=None):
 
 @given(st.lists(layers, min_size=1, max_size=3), st.integers(1, WORLDS))
 @example([(17, 64, 64, 2)], 32)
+@example([(32, 5, 48, 1), (64, 3)], 9)
 @example([(1, 1), (3, 65, 17, 129, 5), (64, 63, 16)], 7)
 def test_matches_numpy_for_any_sizes_and_any_batch(architectures, worlds):
     rng = np.random.default_rng(worlds)

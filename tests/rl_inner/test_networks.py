@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from maple_evo.archive.policy import dense_shapes
 from maple_evo.rl_inner.learners.stack import Stack, initial
-from maple_evo.rl_inner.tile import LINEAR, RELU, TANH
+from maple_evo.rl_inner.vectors import LINEAR, RELU, TANH
 
 
 def stack_of(sizes, count):
@@ -17,7 +17,7 @@ def stack_of(sizes, count):
 
 
 @given(
-    st.lists(st.sampled_from([1, 3, 16, 17, 64, 96, 130]), min_size=2, max_size=4),
+    st.lists(st.sampled_from([1, 3, 5, 16, 17, 64, 96, 130]), min_size=2, max_size=4),
     st.sampled_from([1, 5, 64, 65, 200]),
     st.integers(1, 3),
     st.sampled_from([LINEAR, TANH, RELU]),

@@ -47,6 +47,13 @@ def one_step(**columns):
     return batch | {name: T([[values]]) for name, values in columns.items()}
 
 
+def losses(own, batch):
+    errors = [fit.loss(torch.arange(fit.rows)) for fit in own.algorithm.regressions(batch)]
+    return {
+        k: loss.item() for k, loss in (own.losses(batch) | {"critic_loss": sum(errors)}).items()
+    }
+
+
 def test_advantages_by_hand():
     """γ = λ = 0.5. Two steps that terminate, then two that are cut off in a state worth 8."""
     rewards, values, final = np.float32([[1, 2, 3, 4], [2, 4, 1, 2], [0, 0, 0, 8]])[..., None]
@@ -145,7 +152,7 @@ def test_pcmas_losses_by_hand(planner):
     batch = one_step(
         old_log=[float(np.log(0.1)), float(np.log(0.2))], advantage=[1.0, -3],  # ratios 2 and 1
         old_plan_log=[density + 1, density], team_advantage=[2.0],  # ratios 1/e and 1
-        team_target=[1.0, 2, 2], own_target=[1.0, 1, 0, 2],
+        team_target=[1.0, 2, 2], own_target=[1.0, 1, 0, 2], task=[0.0], objectives=[0.0, 0],
     )  # fmt: skip
     expected = {
         "actor_loss": -(1.2 - 3) / 2 - 0.1 * np.log(5),
@@ -154,9 +161,7 @@ def test_pcmas_losses_by_hand(planner):
     if planner != "random":
         diversity = 0.25 / (2 * alpha + 1)  # E|p - q|² / 4, and each coordinate is Beta(α, α)
         expected["planner_loss"] = -(2 / np.e + 2) / 2 - 0.5 * diversity * (planner == "learned")
-    assert {name: loss.item() for name, loss in own.losses(batch).items()} == pytest.approx(
-        expected, rel=1e-5
-    )
+    assert losses(own, batch) == pytest.approx(expected, rel=1e-5)
 
 
 def test_ppos_reward_and_critic_loss_by_hand():
@@ -166,5 +171,4 @@ def test_ppos_reward_and_critic_loss_by_hand():
         old_log=[0.0, 0], advantage=[0.0, 0],
     )  # fmt: skip
     assert ppo.scalar_rewards(batch, settings).tolist() == [[[6 + 7 + 1, 6 + 7 - 1]]]
-    losses = silent(settings).losses(batch)
-    assert losses["critic_loss"].item() == 0.5 * (1 + 9) / 2
+    assert losses(silent(settings), batch)["critic_loss"] == 0.5 * (1 + 9) / 2

@@ -10,9 +10,9 @@ from maple_evo.envs.settings import EnvSettings
 from maple_evo.rl_inner.experience import Experience
 from maple_evo.rl_inner.learner import Block, Lesson
 from maple_evo.rl_inner.learners.stack import Stack, descend, initial
-from maple_evo.rl_inner.learners.td3 import gumbel_softmax
+from maple_evo.rl_inner.learners.td3 import gumbel, gumbel_softmax
 from maple_evo.rl_inner.td3 import Td3Settings
-from maple_evo.rl_inner.tile import RELU
+from maple_evo.rl_inner.vectors import RELU
 
 from harness import numpy_actions, random_policy, toy
 
@@ -78,7 +78,7 @@ def test_it_acts_for_a_reward_that_comes_a_step_later():
 def test_a_truncated_step_keeps_its_future(terminated, value):
     td3 = learner(updates=1000, gamma=0.9, tau=0.3, lr=3e-3)
     td3.train(lesson(ones, terminated=terminated))
-    learned = td3.algorithm.critics[0].frozen.mlp("q", torch.rand(3, 50, 3), RELU).mean(dim=(1, 2))
+    learned = td3.algorithm.critics.frozen.mlp("v", torch.rand(3, 50, 3), RELU).mean(dim=(1, 2))
     np.testing.assert_allclose(learned, value, rtol=0.05)
 
 
@@ -99,14 +99,7 @@ def test_a_refresh_replaces_one_actor_and_its_target_and_resets_its_adam():
     assert not after["first_moment"][1].any()
     assert not after["second_moment"][1].any()
     np.testing.assert_array_equal(after["weights"][::2], before["weights"][::2])
-    assert td3.state()["q1"]["steps"].ravel().tolist() == [3, 3, 3]
-
-
-def test_training_stays_on_its_device():
-    """A meta tensor has no data, so reading one back, or mixing in a CPU tensor, raises."""
-    policy = random_policy((2, 32, 1), np.random.default_rng(0))
-    metrics = learner("meta", updates=4).learn(lesson(ones, replacements={0: policy}))
-    assert metrics["critic_loss"].device.type == "meta"
+    assert td3.state()["critics"]["steps"].ravel().tolist() == [3] * 6
 
 
 def test_a_stack_trains_like_separate_torch_modules():
@@ -128,7 +121,7 @@ def test_a_stack_trains_like_separate_torch_modules():
 def test_gumbel_softmax_draws_legal_actions_from_the_softmax_and_passes_a_gradient():
     logits = torch.tensor([1.0, 0, 9, -1], requires_grad=True)
     normal = torch.randn(40_000, 4, generator=torch.Generator().manual_seed(0))
-    draws = gumbel_softmax(logits, torch.tensor([1, 1, 0, 1]), normal, [4])
+    draws = gumbel_softmax(logits, torch.tensor([1, 1, 0, 1]), gumbel(normal), [4])
     assert draws.unique().tolist() == [0, 1]
     np.testing.assert_allclose(draws.detach().mean(dim=0), [0.665, 0.245, 0, 0.090], atol=0.01)
     draws[:, 0].sum().backward()

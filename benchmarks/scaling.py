@@ -1,0 +1,94 @@
+"""The default job at other rank counts, sizes and lengths. `--write` updates the docs."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import psutil
+from tables import emit
+
+import maple_evo
+
+BIN, CONFIG = Path(sys.executable).parent, Path(__file__).parents[1] / "runs/assurance.yaml"
+POPULATION = {"anchors": 7, "mixes": 12, "children": 24, "survivors": 32}
+BRIEF = ("method.learner.updates=4", "method.learner.replay=5000", "method.episodes=2",
+         "method.exploration=16", "method.variants=1", "report_episodes=4")  # fmt: skip
+
+
+def run(ranks: int, generations: int, *overrides: str) -> dict[str, Any]:
+    """-> its timing.json, with seconds a generation after the first, and samples of its memory"""
+    with tempfile.TemporaryDirectory() as folder:
+        settings = (f"output={folder}", f"budget.generations={generations}", *overrides)
+        launcher = [BIN / "mpirun", "-n", str(ranks)] if ranks > 1 else []
+        command = [*launcher, BIN / "maple-evo", "run", CONFIG, "--quiet"]
+        began, memory = time.time(), []
+        process = psutil.Popen(
+            command + [f"--set={own}" for own in settings], stdout=subprocess.DEVNULL
+        )
+        first = None
+        while process.poll() is None:
+            first = first or (Path(folder, "archive.h5").exists() and time.time() - began)
+            memory += [(time.time() - began, process.memory_info().rss)]
+            time.sleep(0.1)
+        seconds = maple_evo.open_archive(folder).history["seconds"]
+        timing = json.loads(Path(folder, "timing.json").read_text())
+    pace = (seconds[-1] - seconds[1]) / (generations - 2)
+    return timing | {"pace": pace, "first": first, "memory": [own for _, own in memory]}
+
+
+def projected(two: dict[str, Any], ranks: int, blocks: int) -> float:
+    """Seconds a generation with a core for each rank. The longest block sets training's pace, and
+    no credit is taken for evaluating meanwhile. Rank 0 sends the experience to every block."""
+    each = {name: two[name] / two["generations"] for name in ("training", "evaluation", "serial")}
+    anchors = POPULATION["anchors"]
+    longest = each["training"] * -(-anchors // blocks) / anchors
+    return each["serial"] + longest + each["evaluation"] / (ranks - 1)
+
+
+def main(rounds: int, write: bool) -> None:
+    run(1, 3)  # fills the caches
+    trials = [{ranks: run(ranks, 14) for ranks in (1, 2, 32)} for _ in range(rounds)]
+    best = {n: min((own[n] for own in trials), key=lambda own: own["pace"]) for n in trials[0]}
+    rows = []
+    for ranks, own in best.items():
+        shares = [own[name] / own["seconds"] for name in ("serial", "idle")]
+        rows.append([
+            str(ranks), f"{own['pace']:.3f}", f"{best[1]['pace'] / own['pace']:.2f}x",
+            f"{own['serial'] / own['generations']:.3f} s, {shares[0]:.0%}",
+            f"{shares[1] / ranks:.0%}", f"{own['bytes'] / own['generations'] / 1e6:.1f}",
+            f"{own['first']:.1f} s",
+        ])  # fmt: skip
+    header = ["Ranks", "Seconds a generation", "Speed-up", "Rank 0's serial work", "Idle"]
+    emit("ranks", [*header, "MB sent a generation", "First archive after"], rows, write)
+
+    costs, alone = best[2] | {"serial": best[32]["serial"]}, best[1]["pace"]
+    rows = [
+        [name, *(f"{alone / projected(costs, n, blocks):.1f}x" for n in (32, 256))]
+        for name, blocks in (("2, the default", 2), ("7, with `block: 1`", 7))
+    ]
+    emit("projection", ["Learner blocks", "32 ranks", "256 ranks"], rows, write)
+
+    usual = run(1, 5)
+    large = run(1, 5, *(f"method.{name}={10 * size}" for name, size in POPULATION.items()))
+    memory = run(1, 1000, *BRIEF)["memory"]
+    tenth = len(memory) // 10
+    rows = [
+        ["Ten times the population: time", f"{large['pace'] / usual['pace']:.1f}x"],
+        ["Ten times the population: peak memory",
+         f"{max(large['memory']) / max(usual['memory']):.1f}x"],
+        ["1,000 brief generations: peak memory in the third tenth and in the ninth",
+         " and ".join(f"{max(memory[n * tenth :][:tenth]) / 1e6:.0f} MB" for n in (2, 8))],
+    ]  # fmt: skip
+    emit("growth", ["On one rank", "Result"], rows, write)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--write", action="store_true")
+    main(**vars(parser.parse_args()))

@@ -1,0 +1,52 @@
+"""The CUDA kernel against the CPU's. Without a GPU, test_without_a_gpu.py runs it in a simulator."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numba import config, cuda
+
+from maple_evo.archive.policy import Planner
+from maple_evo.archive.records import Member, Team
+from maple_evo.envs.registry import TASKS, build_env
+from maple_evo.envs.settings import EnvSettings
+from maple_evo.rl_inner.experience import Tape
+from maple_evo.rl_inner.forward import Exploration
+from maple_evo.rl_inner.rollout import Match, play
+
+from harness import random_policy
+
+pytestmark = [
+    pytest.mark.skipif(not cuda.is_available(), reason="needs a GPU"),
+    pytest.mark.filterwarnings("ignore:overflow encountered"),  # the simulator's random streams
+]
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_mixed_teams_play_as_on_the_cpu(name):
+    env, rng = build_env(EnvSettings(name=name), Path.cwd()), np.random.default_rng(0)
+    role, seats, d = env.spec.roles[0], len(env.spec.seats), len(env.spec.objectives)
+    seen, done = role.observation_size, role.actions.size
+    shared = {"agents": seats, "embedding": 2, "discrete": role.actions.kind == "discrete"}
+    planner = Planner(mode="same", objectives=d, hidden=(3,), encoder=2)
+    plain = random_policy((seen, 32, done), rng, **shared)
+    planned = random_policy((seen, 5, done), rng, planner=planner, **shared)
+    members = [Member(planned.id, 0, n, (1 / d,) * d) for n in range(seats)]
+    episodes = 1 if config.ENABLE_CUDASIM else 70
+    matches = [
+        Match(Team(tuple(members)), np.arange(episodes)),
+        Match(
+            Team((Member(plain.id), *members[1:])), np.arange(2 * episodes), Exploration(0.3, True)
+        ),
+    ]
+    policies = {policy.id: policy for policy in (plain, planned)}
+    cpu, gpu = (play(env.on(device), matches, policies, True) for device in ("cpu", "cuda"))
+
+    # Rounding grows along an episode, and can tip a discrete choice in a few of many.
+    for ours, theirs in zip(Tape.joined(gpu.tapes), Tape.joined(cpu.tapes), strict=True):
+        assert np.isclose(ours[:, :5], theirs[:, :5], atol=1e-4).mean() > 0.99
+    for ours, theirs in zip(gpu.scores, cpu.scores, strict=True):
+        for column, values in theirs.columns().items():
+            assert np.isclose(getattr(ours, column), values, rtol=0.01, atol=0.01).mean() > 0.9
+    (alone,) = play(env.on("cuda"), matches[:1], policies).scores
+    np.testing.assert_array_equal(alone.returns, gpu.scores[0].returns)

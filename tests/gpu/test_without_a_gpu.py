@@ -1,0 +1,119 @@
+"""As much of the GPU's path as can be checked without one."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numba
+import numpy as np
+import pytest
+import torch
+from numba import cuda
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from maple_evo.envs.registry import TASKS
+from maple_evo.rl_inner import gpu
+from maple_evo.rl_inner.devices import own_gpu
+from maple_evo.rl_inner.experience import Tape
+from maple_evo.rl_inner.rollout import Match, blank_team, play
+from maple_evo.rl_inner.trajectories import flatten
+
+from harness import small, write
+from lessons import CASES, environment, learner, lesson, weights
+
+
+@pytest.mark.long
+def test_every_tasks_kernel_compiles_to_ptx(monkeypatch):
+    device = SimpleNamespace(compute_capability=(9, 0))
+    monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: device)
+    for name in TASKS:
+        task = environment(name).task
+        team, policies = blank_team(task.spec)
+        sizes, *arguments = gpu.arguments(task, [Match(team, np.arange(2))], policies, True)
+        thread = gpu.thread(task.reset, task.observe, task.step, sizes)
+        ptx, _ = cuda.compile_ptx(thread, tuple(map(numba.typeof, (*arguments, True))), cc=(9, 0))
+        assert "fma.rn.f32" in ptx
+        assert not re.findall(r"(?:fma|div|sqrt)\.rn\.f64|malloc", ptx), name
+
+
+def test_the_kernels_match_the_cpu_in_numbas_simulator():
+    tests = Path(__file__).with_name("test_rollouts.py")
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", tests]
+    env = os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}
+    result = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    assert f"{len(TASKS)} passed" in result.stdout, result.stdout
+
+
+@pytest.mark.parametrize(("name", "task"), CASES)
+def test_updates_stay_on_their_device(name, task):
+    """A meta tensor has no data, so reading one back, or mixing in a CPU tensor, raises."""
+    own, given = learner(name, task, "meta"), lesson(learner(name, task), task)
+    if name == "td3":
+        losses = own.learn(given)
+    else:
+        team, policies = blank_team(environment(task).spec)
+        tapes = play(environment(task), [Match(team, np.arange(2))], policies, True).tapes
+        played = [flatten([Tape.joined(tapes)]) for _ in given.teams]
+        played[0]["terminated"][:] = False
+        losses = own.learn(played, given, np.random.default_rng(0))
+    assert {loss.device.type for loss in losses.values()} == {"meta"}
+
+
+class Recording(TorchDispatchMode):
+    """As a CUDA graph, it repeats the same kernels on the same memory, and none of the Python."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls, self.replays = [], 0
+
+    def __torch_dispatch__(self, function, types, arguments=(), keys=None):
+        assert "_local_scalar" not in function.__name__ and "lift_fresh" not in function.__name__
+        result = function(*arguments, **keys or {})
+        self.calls += [] if function.is_view else [(function, arguments, keys or {}, result)]
+        return result
+
+    @torch.no_grad()
+    def replay(self):
+        self.replays += 1
+        for function, arguments, keys, result in self.calls * (self.replays > 1):
+            again = function(*arguments, **keys)
+            for old, new in zip(tree_leaves(result), tree_leaves(again), strict=True):
+                old.data.copy_(new)
+
+
+@pytest.mark.parametrize(("name", "task"), CASES)
+def test_replayed_graphs_train_as_eager_updates_do(name, task, monkeypatch):
+    monkeypatch.setattr("maple_evo.rl_inner.learners.devices.is_compiled", lambda _: False)
+    eager, graphed, recordings = learner(name, task), learner(name, task), []
+
+    def capture(updates, inputs):
+        recordings.append(Recording())
+        with recordings[-1]:
+            return recordings[-1].replay, updates(dict(inputs))
+
+    eager.graphs.active = graphed.graphs.active = True
+    eager.graphs.run = lambda updates, inputs, key=None: updates(inputs)
+    graphed.graphs._aside, graphed.graphs._capture = eager.graphs.run, capture
+    for seed in range(6):
+        given = lesson(eager, task, seed)
+        assert graphed.train(given).metrics == eager.train(given).metrics
+    np.testing.assert_array_equal(weights(graphed), weights(eager))
+    assert max(own.replays for own in recordings) > 1
+
+
+@pytest.mark.parametrize("variable", ["MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK"])
+def test_ranks_take_a_nodes_gpus_in_turn(variable, monkeypatch):
+    monkeypatch.setenv(variable, "5")
+    assert [own_gpu(count) for count in (1, 2, 4, 8)] == [0, 1, 1, 5]
+
+
+@pytest.mark.skipif(cuda.is_available(), reason="there is a GPU")
+@pytest.mark.parametrize("verb", ["run", "check"])
+def test_cuda_without_a_gpu_is_refused_before_anything_is_written(cli, verb):
+    error = cli(verb, write(small(device="cuda")), status=2).err
+    assert error == "error: device: cuda was asked for, but there is no GPU here; use device: cpu\n"
+    assert not Path("out").exists()

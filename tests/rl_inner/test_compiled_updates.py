@@ -1,0 +1,93 @@
+"""The CPU's compiled updates against their definitions in torch, differentiated by autograd."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from maple_evo.archive.policy import dense_shapes
+from maple_evo.rl_inner.learners import shared_actor
+from maple_evo.rl_inner.learners.critic import scanned_advantages
+from maple_evo.rl_inner.learners.regression import Regression
+from maple_evo.rl_inner.learners.stack import Stack, initial
+from maple_evo.rl_inner.trajectories import advantages
+
+from lessons import CASES, learner, lesson, weights
+
+IS_COMPILED = "maple_evo.rl_inner.learners.devices.is_compiled"
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "keys"),
+    [
+        *((name, task, {}) for name, task in CASES),
+        ("td3", "games:Nested", {"policy_delay": 3, "batch": 70, "updates": 4}),
+        ("td3", "doors:task", {}),
+        ("ippo", "games:Nested", {"embedding": 0, "steps": 200}),
+    ],
+)
+def test_whole_lessons_match(name, task, keys, monkeypatch):
+    """Adam's first moments are running means of the gradients, so they show any wrong factor."""
+    if task == "doors:task":
+        monkeypatch.setattr("lessons.PREFERENCES", np.ones((2, 1)))
+    ours, torchs = (learner(name, task, lr=1e-4, **keys) for _ in range(2))
+    for seed in range(2):
+        taught = lesson(ours, task, seed)
+        metrics = ours.train(taught).metrics
+        with monkeypatch.context() as patch:
+            patch.setattr(IS_COMPILED, lambda _: False)
+            assert torchs.train(taught).metrics == pytest.approx(metrics, rel=1e-3, abs=1e-4)
+    assert abs(weights(ours, "first_moment")).max() > 1e-3
+    for kind in ("first_moment", "weights", *["target"] * (name == "td3")):
+        np.testing.assert_allclose(weights(ours, kind), weights(torchs, kind), atol=2e-5, rtol=1e-3)
+
+
+@given(st.sampled_from([(), (5,), (2, 1, 4)]), st.integers(0, 99))
+def test_the_actors_loss_matches_with_masks_clipping_and_idle_agents(groups, seed):
+    rng, shape = torch.Generator().manual_seed(seed), (2, 9, 3, sum(groups) or 2)
+    drive, scores = torch.randn(2, *shape, generator=rng)
+    log_std = torch.randn(2, 1, 1, shape[-1], generator=rng) / 3
+    old, advantage, luck = torch.randn(3, *shape[:3], generator=rng)
+    picks = [own == own.amax(-1, keepdim=True) for own in scores.split(list(groups) or 2, dim=-1)]
+    actions = torch.cat(picks, dim=-1).float() if groups else scores
+    batch = {"actions": actions, "masks": (scores > -0.5) | (actions == 1), "acted": luck > -1}
+    batch["old_log"] = shared_actor.log_and_entropy(drive, log_std, batch, groups)[0] + old / 3
+    leaves, results = (drive.requires_grad_(), log_std.requires_grad_()), []
+    for compiled in (True, False):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(IS_COMPILED, lambda _, answer=compiled: answer)
+            loss = shared_actor.actor_loss(
+                *leaves, batch | {"advantage": advantage}, groups, 0.2, 0.1
+            )
+        results.append([loss, *torch.autograd.grad(3 * loss, leaves, materialize_grads=True)])
+    torch.testing.assert_close(*results, atol=1e-5, rtol=1e-4)
+
+
+@given(st.lists(st.sampled_from([1, 3, 17, 32, 64]), min_size=2, max_size=4), st.integers(1, 150))
+def test_a_regression_matches(sizes, count):
+    stack = Stack(initial(dense_shapes("v", sizes), 4, np.random.default_rng(0), 2, {}), "cpu")
+    rng = torch.Generator().manual_seed(count)
+    inputs = torch.randn(2, 200, sizes[0], generator=rng)
+    targets, luck = torch.randn(2, 4, 200, sizes[-1], generator=rng)
+    errors = Regression(stack, inputs, targets, (luck > -0.5).float(), 0.7)
+    rows = torch.randperm(200, generator=rng)[:count]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(IS_COMPILED, lambda _: False)
+        loss = errors.loss(rows)
+    value, slope = errors.gradient(rows)
+    assert value == pytest.approx(loss.item(), rel=1e-4)
+    torch.testing.assert_close(
+        slope, *torch.autograd.grad(loss, stack.trained.flat), atol=2e-4, rtol=2e-4
+    )
+
+
+@given(st.integers(1, 70))
+def test_a_gpus_advantages_match(steps):
+    rng = np.random.default_rng(steps)
+    rewards, values, final = rng.standard_normal((3, steps, 4), np.float32)
+    continues = rng.random((steps, 4)) < [0.5, 0.9, 1, 1]
+    spans = np.float32(rng.integers(1, [4, 4, 4, 2], (steps, 4)))
+    columns = (rewards, values, final, continues, spans)
+    scanned = scanned_advantages(*map(torch.tensor, columns), 0.99, 0.97)
+    np.testing.assert_allclose(scanned, advantages(*columns, 0.99, 0.97), atol=1e-4)

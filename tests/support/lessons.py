@@ -1,0 +1,45 @@
+"""Small learners of every kind, and lessons for them."""
+
+import pkgutil
+from pathlib import Path
+
+import numpy as np
+
+from maple_evo.archive.records import Team
+from maple_evo.envs.registry import build_env
+from maple_evo.envs.settings import EnvSettings
+from maple_evo.registry import LEARNERS
+from maple_evo.rl_inner.experience import Experience
+from maple_evo.rl_inner.forward import Exploration
+from maple_evo.rl_inner.learner import Block, Lesson
+from maple_evo.rl_inner.rollout import Match, blank_team, play
+
+from harness import shrunk
+
+CASES = [(name, task) for name in LEARNERS for task in ("spread", "catch")]
+PREFERENCES = np.array([[0.25, 0.75], [1, 0]])
+
+
+def environment(name):
+    return build_env(EnvSettings(name=name), Path.cwd())
+
+
+def learner(name, task, device="cpu", **keys):
+    env, sizes = environment(task), {"hidden": [9, 32], "critic_hidden": [32]}
+    settings = pkgutil.resolve_name(LEARNERS[name])(**shrunk(LEARNERS, name, **sizes, **keys))
+    return settings.fitted(env.spec).learner(env, Block(0, PREFERENCES, 0), device)
+
+
+def lesson(own, task, seed=0):
+    env = environment(task)
+    team, policies = blank_team(env.spec)
+    tapes = play(env, [Match(team, seed + np.arange(2), Exploration(1.0))], policies, True).tapes
+    experience = Experience.joined([tape.experience(env.spec, 0) for tape in tapes])
+    teams = list(map(Team, own.anchors().members))
+    return Lesson(PREFERENCES, np.ones(PREFERENCES.shape[1]), seed, experience, teams)
+
+
+def weights(own, name="weights"):
+    """Those of all of a learner's networks, or another of their arrays, in one row."""
+    parts = [part.get("stack", part) for part in own.state().values() if isinstance(part, dict)]
+    return np.concatenate([part[name].ravel() for part in parts if name in part])
