@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 
@@ -9,6 +10,7 @@ from maple_evo.commands import main
 
 from harness import ROOT, small
 
+gc.set_threshold(100_000)  # as the command does
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

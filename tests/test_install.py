@@ -29,16 +29,23 @@ def git_url(source):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_init_then_run_beside_the_users_own_envs_package(package, tmp_path):
+def test_init_then_run_beside_the_users_own_envs_package(tmp_path):
+    """Both ways install the very same files, so one of them is run."""
     ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "out", "build", "dist")
-    source = shutil.copytree(ROOT, tmp_path / "source", symlinks=True, ignore=ignored)
-    call(sys.executable, "-m", "venv", "--without-pip", "venv")
-    python, command = tmp_path / "venv/bin/python", tmp_path / "venv/bin/maple-evo"
-    call(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", package(source))
-    shutil.rmtree(source)
-    (site,) = tmp_path.glob("venv/lib/*/site-packages")
-    assert {path.name.split("-")[0] for path in site.iterdir()} == {"maple_evo"}
+    installed = []
+    for package in (git_url, wheel):
+        source = shutil.copytree(ROOT, tmp_path / "source", symlinks=True, ignore=ignored)
+        call(sys.executable, "-m", "venv", "--clear", "--without-pip", "venv")
+        python, command = tmp_path / "venv/bin/python", tmp_path / "venv/bin/maple-evo"
+        call(
+            sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", package(source)
+        )
+        shutil.rmtree(source)
+        (site,) = tmp_path.glob("venv/lib/*/site-packages")
+        assert {path.name.split("-")[0] for path in site.iterdir()} == {"maple_evo"}
+        files = [command, *(p for p in site.glob("maple_evo/**/*.*") if p.suffix != ".pyc")]
+        installed.append({path: path.read_bytes() for path in files})
+    assert installed[0] == installed[1]
     (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
 
     project = tmp_path / "project"
@@ -57,3 +64,6 @@ def test_init_then_run_beside_the_users_own_envs_package(package, tmp_path):
     assert first_generation("config.yaml")["objectives"] == ["nectar", "sap"]
     call(command, "init", "mine.yaml", "--env", "envs.mine:Constant", cwd=project)
     assert first_generation("mine.yaml")["teams"][0]["returns"] == [10, 20]
+    call(command, "report", "runs/out/config", "-o", "report.html", cwd=project)
+    assert "function drawFront" in (project / "report.html").read_text()
+    assert (site / "maple_evo/export/bundle.md").exists()

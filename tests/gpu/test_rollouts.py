@@ -1,4 +1,4 @@
-"""The CUDA kernel against the CPU's. Without a GPU, test_without_a_gpu.py runs it in a simulator."""
+"""The CUDA kernel against the CPU's. test_without_a_gpu.py also runs this in a simulator."""
 
 from pathlib import Path
 

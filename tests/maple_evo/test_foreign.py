@@ -15,7 +15,7 @@ from maple_evo.rl_inner.learners.off_policy import OffPolicyLearner
 
 import games
 import toys
-from harness import command, everything, game, play_with_act, shrunk, small, toy, write
+from harness import command, everything, game, on_ranks, play_with_act, shrunk, small, toy, write
 
 
 @pytest.fixture(params=["td3", "pcma"])
@@ -125,9 +125,10 @@ def test_d9_a_hang_in_native_code_ends_the_process():
 
 
 def test_d10_global_generators_and_faults_change_nothing_between_rank_counts(config):
-    for name, env in {"a": toy("Global", agents=2, steps=3), "b": game("Flaky", share=0.1)}.items():
+    envs = {"a": toy("Global", agents=2, steps=3), "b": game("Flaky", share=0.1)}
+    on_ranks(2, *(config(env, output=f"{name}2") for name, env in envs.items()))
+    for name, env in envs.items():
         maple_evo.run(config(env, output=f"{name}1"))
-        command("run", write(config(env, output=f"{name}2")), ranks=2)
         assert everything(f"{name}1") == everything(f"{name}2")
 
 

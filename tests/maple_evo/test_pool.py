@@ -86,7 +86,7 @@ def test_a_policy_goes_to_a_rank_once_and_is_forgotten_after_the_library():
 
 @pytest.mark.parametrize("env", ["assurance", toy("Constant")], ids=["native", "costly"])
 def test_free_ranks_evaluate_during_training_and_play_a_costly_learners_episodes(env):
-    config, _ = load_config(mixed(env, method={"anchors": 2}))
+    config, _ = load_config(mixed(env, method={"anchors": 2, "episodes": 32}))
     results = []
     for size in (1, 5):
         ranks = started(size, env=config.env)

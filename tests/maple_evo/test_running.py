@@ -27,6 +27,7 @@ from harness import (
     forked,
     is_dead,
     kill,
+    on_ranks,
     shrunk,
     small,
     start,
@@ -84,24 +85,25 @@ def test_c1_ten_generations_equal_four_and_six_at_other_rank_counts(env):
 EVERY_LEARNER = [shrunk(LEARNERS, name) for name in LEARNERS]
 
 
-@pytest.mark.parametrize(
-    ("env", "method"),
-    [
-        *(pytest.param("spread", {"name": name}, id=name) for name in METHODS),
-        pytest.param("catch", {"name": "momappo", "weights": "ols"}, id="ols"),
-        pytest.param(toy("Unlike"), {"learner": EVERY_LEARNER}, id="every-learner"),
-    ],
-)
-def test_every_method_gives_one_archive_on_one_rank_on_three_and_after_a_kill(env, method):
-    process = forked(small(env, ENDLESS, "killed", method, checkpoint_seconds=0))
-    until(lambda: generation("killed") >= 2)
-    process.kill()
-    process.join()
-    end = generation("killed") + 4
-    for output in ("killed", "one"):
-        maple_evo.run(small(env, end, output, method))
-    command("run", write(small(env, end, "three", method)), ranks=3)
-    assert everything("one") == everything("three") == everything("killed")
+@pytest.mark.long
+def test_every_method_gives_one_archive_on_one_rank_on_three_and_after_a_kill():
+    cases = {name: ("spread", {"name": name}) for name in METHODS}
+    cases["ols"] = ("catch", {"name": "momappo", "weights": "ols"})
+    cases["every-learner"] = (toy("Unlike"), {"learner": EVERY_LEARNER})
+    later = []
+    for name, (env, method) in cases.items():
+        process = forked(small(env, ENDLESS, f"{name}/killed", method, checkpoint_seconds=0))
+        until(lambda name=name: generation(f"{name}/killed") >= 2)
+        process.kill()
+        process.join()
+        end = generation(f"{name}/killed") + 4
+        for output in ("killed", "one"):
+            maple_evo.run(small(env, end, f"{name}/{output}", method))
+        later.append(small(env, end, f"{name}/three", method))
+    on_ranks(3, *later)
+    for name in cases:
+        one, three, killed = (everything(f"{name}/{own}") for own in ("one", "three", "killed"))
+        assert one == three == killed, name
 
 
 @pytest.mark.long

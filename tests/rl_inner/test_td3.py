@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -69,8 +70,12 @@ def test_it_acts_for_a_reward_that_comes_a_step_later():
         following=lambda _, action: action.repeat(2, axis=1),
         terminated=False,
     )
-    anchors = learner(updates=3000, gamma=0.5).train(taught)
-    chosen = actions_of(anchors, taught.experience.observations).mean(axis=0)
+    td3 = learner(updates=500, gamma=0.5)
+    lessons = [td3.train(replace(taught, seed=seed)) for seed in range(12)]
+    # At a constant step size the actors keep wandering around their optimum.
+    chosen = np.mean(
+        [actions_of(own, taught.experience.observations) for own in lessons[5:]], (0, 1)
+    )
     np.testing.assert_allclose(chosen, [0.5, -0.25, -0.5], atol=0.1)
 
 

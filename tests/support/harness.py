@@ -76,6 +76,14 @@ def start(*arguments, ranks=None, env=(), **options):
     )
 
 
+def on_ranks(ranks, *configs):
+    """Several runs through the Python API in one launch, since launching takes the longest."""
+    script = f"import maple_evo\nfor config in {configs!r}: maple_evo.run(config, quiet=True)"
+    subprocess.run(
+        [BIN / "mpirun", "-n", str(ranks), sys.executable, "-c", script], check=True, timeout=300
+    )
+
+
 def forked(config):
     """A run in a real process of its own, without the seconds that imports take."""
     import warm
