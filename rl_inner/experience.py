@@ -79,8 +79,9 @@ class Tape(NamedTuple):
         terminated = np.take_along_axis(self.terminated, stop - 1, axis=1)
         return Moves(stop - time, self.acted & (again <= end), self.acted & terminated)
 
-    def experience(self, spec: EnvSpec, role: int) -> "Experience":
+    def experience(self, spec: EnvSpec, role: int, without: Sequence[int] = ()) -> "Experience":
         seats = np.array(spec.seat_roles) == role
+        seats[list(without)] = False
         episode, seat, step = np.nonzero((self.acted & seats).transpose(0, 2, 1))
         at, moves = (episode, step, seat), self.moves()
         span, rewards = moves.span[at], self.guide[at]

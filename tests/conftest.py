@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+from unittest import mock
 
 import pytest
 from hypothesis import settings
@@ -24,6 +25,13 @@ def pytest_collection_modifyitems(items):
 def _environment(tmp_path_factory):
     os.environ["PYTHONPATH"] = str(ROOT / "tests/support")
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_pictures():
+    """Drawing takes as long as a small run. Runs in processes of their own still draw."""
+    with mock.patch("maple_evo.run_folder.front_png", return_value=b""):
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -46,7 +46,8 @@ class Maple:
 
     def generation(self, pool: Pool, seeds: Seeds) -> Outcome:
         # Each anchor learns from everyone's experience, under its own preference.
-        training = self.anchors.begin(pool, self.scale.span, seeds, self.explore(pool, seeds))
+        experience = self.explore(pool, seeds)
+        training = self.anchors.begin(pool, self.scale.span, seeds, experience)
 
         # Meanwhile the survivors play again, with their children.
         scores = self.play(pool, [*self.survivors.scores, *self.children(seeds)], seeds)
@@ -54,9 +55,8 @@ class Maple:
 
         # CEM samples variants around the new anchors, and teams are assembled from both.
         trials = self.variants.sample(pool.library, self.anchors, self.hosts(seeds), seeds)
-        scores |= self.play(
-            pool, [t for t in self.assemble(trials, seeds) if t not in scores], seeds
-        )
+        newcomers = [team for team in self.assemble(trials, seeds) if team not in scores]
+        scores |= self.play(pool, newcomers, seeds)
         self.scale.observe(list(scores.values()))
         self.variants.update(trials, scores, self.weights, seeds.generation)
 
@@ -73,9 +73,8 @@ class Maple:
     def play(self, pool: Pool, candidates: list[Team], seeds: Seeds) -> dict[Team, Scores]:
         """All candidates of a generation play the same episodes."""
         teams = list(dict.fromkeys(candidates))
-        played = pool.evaluate(
-            teams, seeds.episodes("selection", self.settings.episodes, 0), record=self.reuses
-        )
+        episodes = seeds.episodes("selection", self.settings.episodes, 0)
+        played = pool.evaluate(teams, episodes, record=self.reuses, pinned=list(self.anchors.pins))
         self.unlearned += [played.experience] if played.experience else []
         return dict(zip(teams, played.scores, strict=True))
 
@@ -98,6 +97,7 @@ class Maple:
             seeds.episodes("training", count).reshape(teams, each),
             noise=1.0 if first else self.settings.noise,  # untrained anchors barely move
             record=True,
+            pinned=list(self.anchors.pins),
         )
         if first:
             self.scale.observe(played.scores)

@@ -71,7 +71,7 @@ class Pool:
             }
             if not asked:
                 break
-            works = {b: self._share(*request, "tapes") for b, request in asked.items()}
+            works = {b: self._share(*request, keep="tapes") for b, request in asked.items()}
             for b, work in works.items():
                 self._ranks.wait([work])
                 tapes = [tape for job in work.jobs for tape in job.result[1]]
@@ -110,14 +110,19 @@ class Pool:
         seeds: NDArray[np.int64],
         noise: float = 0,
         record: bool = False,
+        pinned: Sequence[int] = (),
     ) -> Evaluated:
-        """seeds: [episodes], shared by the teams, or [teams, episodes]."""
+        """seeds: [episodes], shared by the teams, or [teams, episodes].
+
+        `pinned` seats get no noise, and leave no experience.
+        """
         if not teams:
             return Evaluated([], [])
         seeds = np.broadcast_to(seeds, (len(teams), seeds.shape[-1]))
-        how = Exploration(noise)
+        free = ~np.isin(np.arange(len(teams[0].members)), pinned)
+        how = Exploration(noise * free[:, None] if pinned else noise)
         matches = [Match(team, own, how) for team, own in zip(teams, seeds, strict=True)]
-        work = self._share(matches, self.library.policies, "experience" if record else "")
+        work = self._share(matches, self.library.policies, "experience" if record else "", pinned)
         self._ranks.wait([work])
 
         scores, parts = [], list[Scores]()
@@ -132,7 +137,11 @@ class Pool:
         return Evaluated(scores, [Experience.joined(role) for role in by_role])
 
     def _share(
-        self, matches: Sequence[Match], policies: Mapping[str, Policy], keep: Keep
+        self,
+        matches: Sequence[Match],
+        policies: Mapping[str, Policy],
+        keep: Keep,
+        pinned: Sequence[int] = (),
     ) -> Divisible:
         """Offer the row of all these episodes to the ranks."""
         edges = [0, *accumulate(len(match.seeds) for match in matches)]
@@ -144,7 +153,7 @@ class Pool:
                 )
                 for n in range(bisect_right(edges, start) - 1, bisect_left(edges, stop))
             ]
-            return "play", (*self._delivery(rank, own, policies), own, keep, self._device)
+            return "play", (*self._delivery(rank, own, policies), own, keep, pinned, self._device)
 
         grain = GRAIN if self._native else 1
         if self._device == "cuda":  # one launch on each rank

@@ -83,7 +83,13 @@ class Worker:
         return self._learners[index].state()
 
     def play(
-        self, new: list[Policy], stale: set[str], matches: list[Match], keep: Keep, device: str
+        self,
+        new: list[Policy],
+        stale: set[str],
+        matches: list[Match],
+        keep: Keep,
+        pinned: Sequence[int],
+        device: str,
     ) -> tuple[list[Scores], list[Any]]:
         """-> each match's scores, and the tapes or each role's experience, if either is kept"""
         for name in stale:
@@ -95,7 +101,7 @@ class Worker:
         tapes = [Tape.joined(played.tapes)] if spec.native else played.tapes
         roles = range(len(spec.roles))
         return played.scores, [
-            Experience.joined([t.experience(spec, r) for t in tapes]) for r in roles
+            Experience.joined([t.experience(spec, r, pinned) for t in tapes]) for r in roles
         ]
 
     def incidents(self) -> tuple[dict[str, int], str]:

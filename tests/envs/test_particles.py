@@ -81,7 +81,7 @@ def test_predator_prey():
         for predator, move in zip(world.agents, moves, strict=False):
             game._set_action([move], predator, oracle.action_space(predator.name))
         for prey, is_free in zip(world.agents[4:], free, strict=True):
-            away = prey.state.p_pos - start[:4]
+            away = prey.state.p_pos - start[:4] if is_free else np.ones((4, 2))
             push = (away / np.linalg.norm(away, axis=1, keepdims=True) ** 3).sum(axis=0)
             prey.action.u = prey.accel * push / np.linalg.norm(push)
             prey.movable = prey.collide = is_free

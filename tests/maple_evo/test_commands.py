@@ -29,10 +29,10 @@ def test_inspect_prints_the_fixed_json(finished):
     assert shown["hypervolume"] == hypervolume(returns, np.zeros(2))
 
 
-def test_a_row_of_the_table_can_be_pasted_into_compose(finished):
+def test_a_row_of_the_table_can_be_pasted_into_compose(finished, cli):
     row = command("inspect", finished).stdout.splitlines()[5].split()
     arguments = ("compose", finished, "--members", row[-1], "--episodes", 40, "--json")
-    team, again, other = (json.loads(command(*arguments, "--seed", n).stdout) for n in (0, 0, 1))
+    team, again, other = (json.loads(cli(*arguments, "--seed", n).out) for n in (0, 0, 1))
     assert team["id"].startswith(row[0])
     assert (team["episodes"], team["env_steps"]) == (40, 2000)
     assert team == again != other
@@ -129,7 +129,9 @@ def test_saving_during_a_run_loses_nothing_and_neither_does_a_resume():
     maple_evo.run(small(generations=end, output="straight"))
     ours, straight = everything("out"), everything("straight")
     assert all(
-        ours[k] == v for k, v in straight.items() if not k.startswith(("members", "policies"))
+        ours[k] == v
+        for k, v in straight.items()
+        if not k.startswith(("members", "policies", "ancestors"))
     )
 
 

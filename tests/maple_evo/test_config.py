@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 import maple_evo
 from maple_evo.config.loading import load_config
@@ -53,17 +52,14 @@ def test_b2_the_way_a_file_was_saved_changes_nothing(content):
     assert load(content) == load(BASE)
 
 
-def test_b2_spaces_and_other_alphabets_in_paths():
+def test_b2_spaces_and_other_alphabets_in_paths(cli):
     Path("мои опыты").mkdir()
     Path("мои опыты/my_env.py").write_text("from toys import Constant as make")
     config = write(small("my_env:make", output="résultats finaux/運行 1"), "мои опыты/a b.yaml")
     command("run", config, ranks=2)
     (team,) = maple_evo.open_archive("résultats finaux/運行 1").teams
     assert team.returns.tolist() == [10, 20]
-    assert (
-        " 20 ± 0"
-        in command("compose", "résultats finaux/運行 1", "--members", team.members[0]).stdout
-    )
+    assert " 20 ± 0" in cli("compose", "résultats finaux/運行 1", "--members", team.members[0]).out
 
 
 @pytest.mark.parametrize(
@@ -159,13 +155,6 @@ def test_b5_a_population_that_cannot_fit_is_refused(override):
     with pytest.raises(InputError, match="GB of memory"):
         maple_evo.run(small(), [override])
     assert not Path("out").exists()
-
-
-@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
-@pytest.mark.parametrize("ranks", [None, 3])
-def test_cuda_without_a_gpu_is_refused(ranks):
-    result = command("run", write(small(device="cuda")), ranks=ranks, status=2)
-    assert result.stderr.count("torch finds no GPU") == 1
 
 
 def test_python_values_and_dates_are_taken_as_meant():

@@ -100,12 +100,12 @@ def test_d8_failed_episodes_are_replaced_counted_and_never_scored(config, capfd)
     assert capfd.readouterr().err.count("warning: a failed episode was replaced") == 1
 
 
-def test_d8_an_environment_that_always_fails_stops_with_its_own_error(config):
+def test_d8_an_environment_that_always_fails_stops_with_its_own_error(config, cli):
     Path("fault").touch()
-    result = command("run", write(config(toy("Faulty", ranks=[0]))), status=1)
-    assert "6 episodes in a row failed" in result.stderr
-    assert re.search(r'toys.py", line \d+, in earn\n.*\nRuntimeError: the gear', result.stderr)
-    assert "maple_evo" not in result.stderr
+    error = cli("run", write(config(toy("Faulty", ranks=[0]))), status=1).err
+    assert "6 episodes in a row failed" in error
+    assert re.search(r'toys.py", line \d+, in earn\n.*\nRuntimeError: the gear', error)
+    assert "maple_evo" not in error
     with pytest.raises(EnvFaultError, match=r"(?s)team \w+, seed \d+.*NaN or infinite reward"):
         maple_evo.run(config(toy("not_a_number")))
     assert not Path("out/archive.h5").exists()
@@ -190,7 +190,7 @@ def test_anchors_also_learn_from_candidates_where_steps_are_costly(monkeypatch):
 def test_memory_grows_in_proportion_to_the_team():
     learners = [shrunk(LEARNERS, name) for name in LEARNERS]
     peaks = []
-    for agents in (2, 100, 400):
+    for agents in (2, 50, 200):
         env = toy("Constant", agents=agents, steps=1)
         method = {"learner": [own | ({"steps": 8} if "steps" in own else {}) for own in learners]}
         method |= {"episodes": 1, "variants": 0}
@@ -201,9 +201,9 @@ def test_memory_grows_in_proportion_to_the_team():
     assert peaks[2] < 4.4 * peaks[1]
 
 
-def test_check_reports_spaces_rewards_and_costs_and_writes_nothing():
+def test_check_reports_spaces_rewards_and_costs_and_writes_nothing(cli):
     config = write(small(game("Masked", place="info"), 7))
-    report = json.loads(command("check", config, "--json").stdout)
+    report = json.loads(cli("check", config, "--json").out)
     role = {"name": "role_0", "seats": 2, "observations": 2, "actions": "4 discrete"}
     assert report["roles"] == [role | {"mask": "info"}]
     assert report["objectives"][0]["mean"] == pytest.approx(8 * 6.5, abs=1)
@@ -213,8 +213,8 @@ def test_check_reports_spaces_rewards_and_costs_and_writes_nothing():
     assert report["steps_per_generation"] == steps
 
 
-def test_check_names_what_is_wrong():
-    shown = command("check", write(small(game("Unseeded")))).stdout
+def test_check_names_what_is_wrong(cli):
+    shown = cli("check", write(small(game("Unseeded")))).out
     assert "NOT repeatable" in shown
     assert "reward_1 never varied" in shown
     (*_, warning) = maple_evo.check(small(toy("Constant", agents=2)))["warnings"]

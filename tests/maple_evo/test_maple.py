@@ -8,6 +8,7 @@ import pytest
 from momaland.envs.crazyrl.catch import catch_v0
 
 import maple_evo
+from maple_evo.methods.anchors import AnchorSet
 
 from harness import play_with_act, small, toy
 
@@ -29,10 +30,11 @@ def test_assurance_is_learned_and_specialists_compose():
     np.testing.assert_allclose(replayed, mixed.episode_returns[:20], atol=1e-5)
 
 
+@pytest.mark.long
 def test_catch_improves_and_its_teams_earn_their_returns_in_momaland():
     method = {"name": "maple", "anchors": 3, "episodes": 1, "survivors": 6, "children": 3}
     config = {"env": "momaland:catch_v0", "method": method, "report_episodes": 2}
-    archive = maple_evo.run({**config, "budget": {"generations": 12}})
+    archive = maple_evo.run({**config, "budget": {"generations": 9}})
     assert archive.hypervolume > 1.5 * archive.history["hypervolume"][0] > 0
     for team in archive.teams:
         for seed, returns in zip(team.episode_seeds, team.episode_returns, strict=True):
@@ -68,3 +70,15 @@ def test_learners_of_the_users_own_mix_with_built_in_ones():
     sizes = {policy.architecture.sizes for policy in archive.teams[0].contents.policies.values()}
     assert sizes == {(2, 64, 64, 1), (2, 3, 1)}
     assert archive.config["method"]["learner"][1]["hidden"] == [3]
+
+
+def test_the_first_lesson_has_the_scale_of_the_first_episodes(monkeypatch):
+    scales, begin = [], AnchorSet.begin
+
+    def watched(anchors, pool, scale, *rest):
+        scales.append(scale)
+        return begin(anchors, pool, scale, *rest)
+
+    monkeypatch.setattr(AnchorSet, "begin", watched)
+    maple_evo.run(small(toy("Constant", reward=[1, 2]), 1))
+    assert scales[0].tolist() == [10, 20]

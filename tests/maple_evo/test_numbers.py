@@ -20,8 +20,9 @@ def test_a1_returns_are_raw_and_undiscounted():
     assert team.stderr.tolist() == [0, 0]
 
 
+@pytest.mark.long
 def test_a2_selection_on_noise_does_not_inflate_reported_returns():
-    config = small(toy("Noise"), 200, method={"survivors": 12}, report_episodes=64)
+    config = small(toy("Noise"), 200, method={"anchors": 2, "survivors": 8}, report_episodes=64)
     archive = maple_evo.run(config)
     errors = np.array([team.returns / team.stderr for team in archive.teams])
     assert np.abs(errors).max() < 3
@@ -35,14 +36,14 @@ def test_a4_a_reference_point_of_the_wrong_length_is_refused_before_training():
     assert not Path("out").exists()
 
 
-def test_a4_a_reference_point_that_no_team_beats_is_reported_by_objective():
+def test_a4_a_reference_point_that_no_team_beats_is_reported_by_objective(cli):
     env = {"name": "assurance", "reference_point": [-1, 500]}
     for result in (
-        command("run", write(small(env)), "--json"),
-        command("inspect", "out", "--json"),
+        cli("run", write(small(env)), "--json"),
+        cli("inspect", "out", "--json"),
     ):
-        assert "no team beats the reference point [-1.0, 500.0] on sap\n" in result.stderr
-        assert json.loads(result.stdout)["hypervolume"] == 0
+        assert "no team beats the reference point [-1.0, 500.0] on sap\n" in result.err
+        assert json.loads(result.out)["hypervolume"] == 0
 
 
 def test_without_a_reference_point_the_first_generation_fixes_one(capsys):
@@ -110,5 +111,5 @@ def test_teams_of_unlike_roles_earn_their_returns_through_act():
     team = archive.teams[0]
     replayed = [play_with_act(Unlike(), team, seed) for seed in team.episode_seeds]
     np.testing.assert_allclose(replayed, team.episode_returns)
-    with pytest.raises(ValueError, match=r"does not fit seat a0.* 8 observations.* with 3"):
+    with pytest.raises(ValueError, match=r"does not fit seat a0.* 8 observations.* has 3"):
         archive.compose(team.members[::-1])

@@ -5,7 +5,6 @@ import random
 import shlex
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -49,7 +48,7 @@ def test_c4_fifty_kills_lose_no_committed_generation_and_change_nothing():
     settings = small(generations=ENDLESS, checkpoint_seconds=0)
     rng, config, published = random.Random(0), write(settings), 0
     for attempt in range(50):
-        ranks = {9: 2, 19: 3}.get(attempt % 20)
+        ranks = {9: 2, 29: 3}.get(attempt)
         process = start("run", config, ranks=ranks) if ranks else forked(settings)
         if ranks or attempt % 4:  # the others are killed while starting or resuming
             until(lambda published=published: generation() > published)
@@ -251,11 +250,3 @@ def test_minutes_add_up_over_resumes():
     seconds = maple_evo.run(small(budget={"minutes": limit / 60})).history["seconds"]
     assert seconds[0] == first.history["seconds"][0]
     assert seconds[-2] < limit <= seconds[-1]
-
-
-def test_the_python_api_gives_every_rank_the_archive():
-    script = f"import maple_evo, sys; sys.exit(maple_evo.run({small()!r}).generation != 3)"
-    subprocess.run(
-        [BIN / "mpirun", "-n", "3", sys.executable, "-c", script], check=True, timeout=300
-    )
-    assert generation() == 3

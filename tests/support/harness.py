@@ -77,8 +77,8 @@ def start(*arguments, ranks=None, env=(), **options):
 
 
 def on_ranks(ranks, *configs):
-    """Several runs through the Python API in one launch, since launching takes the longest."""
-    script = f"import maple_evo\nfor config in {configs!r}: maple_evo.run(config, quiet=True)"
+    """Several runs in one launch, which is the slow part. Every rank must get each archive."""
+    script = f"import maple_evo\nfor config in {configs!r}: assert maple_evo.run(config).teams"
     subprocess.run(
         [BIN / "mpirun", "-n", str(ranks), sys.executable, "-c", script], check=True, timeout=300
     )

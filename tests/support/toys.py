@@ -1,5 +1,6 @@
 """PettingZoo environments whose right answers are known."""
 
+import functools
 import os
 import random
 import time
@@ -10,6 +11,12 @@ from gymnasium.spaces import Box
 from pettingzoo import ParallelEnv
 
 
+@functools.cache
+def box(size):
+    """Making one takes longer than a step."""
+    return Box(-1, 1, (size,))
+
+
 class Constant(ParallelEnv):
     """Every agent earns `reward` at every step."""
 
@@ -18,10 +25,10 @@ class Constant(ParallelEnv):
         self.reward, self.steps, self.truncate = reward, steps, truncate
 
     def observation_space(self, agent):
-        return Box(-1, 1, (2,))
+        return box(2)
 
     def action_space(self, agent):
-        return Box(-1, 1, (1,))
+        return box(1)
 
     def observe(self, agent):
         return self.rng.uniform(-1, 1, self.observation_space(agent).shape).astype(np.float32)
@@ -72,7 +79,7 @@ class Dials(Constant):
         self.luck, self.view, self.render_mode = luck, view, render_mode
 
     def observation_space(self, agent):
-        return Box(-1, 1, (self.view,))
+        return box(self.view)
 
     def earn(self, agent, action):
         return np.array([1, -1]) * float(action[0]) + self.luck * self.rng.normal(size=2)

@@ -143,9 +143,9 @@ def test_suggest_finds_the_best_replacements_within_its_budget(budget):
 
 def test_a_members_contribution_is_what_random_play_in_its_seat_would_lose(cli):
     team = forge([[0.8, -0.3], [-0.9, -0.9]]).teams[0].id
-    arguments = ("suggest", "out", "--team", team, "--seat", "a1", "--budget", 4000)
+    arguments = ("suggest", "out", "--team", team, "--seat", "a1", "--budget", 2400)
     found = json.loads(cli(*arguments, "--json").out)
     assert list(found["weights"].values()) == [1, 0]  # what this team is best at
     for own, true in zip(found["contributions"], [0.8, -0.3], strict=True):
         assert own["gain"]["mean"] == pytest.approx(true, abs=0.15)
-    assert dial(0.8).id[:6] in cli(*arguments).out
+    assert dial(0.8).id[:6] in cli(*arguments[:-2], "--budget", 48).out

@@ -48,7 +48,11 @@ def test_anchors_go_on_from_the_inherited_behaviour(learner):
     """With observations near 1,000, weights without their normaliser would act quite otherwise."""
 
     def config(output, lr, **keys):
-        method = {"variants": 0, "survivors": 30, "learner": shrunk(LEARNERS, learner, lr=lr)}
+        method = {
+            "variants": 0,
+            "refresh": {"every": 0},
+            "learner": shrunk(LEARNERS, learner, lr=lr),
+        }
         return small(game("Far"), 2, output, method, **keys)
 
     source = maple_evo.run(config("source", 0.05), quiet=True)
