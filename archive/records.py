@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -113,9 +113,11 @@ class Scores:
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """The per-episode arrays, by the names that the constructor takes."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: getattr(self, name) for name in self.__match_args__}
 
     def latest(self, episodes: int) -> "Scores":
+        if self.episodes <= episodes:
+            return self
         return Scores(**{name: values[-episodes:] for name, values in self.columns().items()})
 
     def signed(self, signs: NDArray[np.float64]) -> "Scores":

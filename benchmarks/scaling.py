@@ -81,8 +81,8 @@ def main(rounds: int, write: bool) -> None:
         ["Ten times the population: time", f"{large['pace'] / usual['pace']:.1f}x"],
         ["Ten times the population: peak memory",
          f"{max(large['memory']) / max(usual['memory']):.1f}x"],
-        ["1,000 brief generations: peak memory in the third tenth and in the ninth",
-         " and ".join(f"{max(memory[n * tenth :][:tenth]) / 1e6:.0f} MB" for n in (2, 8))],
+        ["1,000 brief generations: MB after each of nine tenths of the run",
+         ", ".join(f"{memory[n * tenth - 1] / 1e6:.0f}" for n in range(1, 10))],
     ]  # fmt: skip
     emit("growth", ["On one rank", "Result"], rows, write)
 

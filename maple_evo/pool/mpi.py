@@ -4,7 +4,6 @@ Nothing here waits inside MPI. MPICH's blocking calls spin, and would starve the
 wherever there are more ranks than cores.
 """
 
-import functools
 import os
 import pickle
 import sys
@@ -12,42 +11,49 @@ import time
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
+import numpy as np
 from mpi4py import MPI
 
 from maple_evo.errors import BAD_INPUT, explain
+from maple_evo.pool.schedule import HANDS_ON
 from maple_evo.pool.worker import Call, Worker
 
 T = TypeVar("T")
 WORLD = MPI.COMM_WORLD
 _PATIENCE = 3.0  # seconds that a failed rank gives rank 0 to report for it
+_SHORTEST, _LONGEST = (20e-6 if WORLD.size <= HANDS_ON else 3e-4), 5e-3  # sleeps, in seconds
+_TRANSFER = 0.02 if WORLD.size <= HANDS_ON else 0
 
 
-def _wait(poll: Callable[[], T | None]) -> T:
-    """Sleep between polls for a tenth of the time waited so far, from 20 µs up to 5 ms."""
+def _wait(poll: Callable[[], T | None], eager: float = 0) -> T:
+    """Sleep between polls for a share of the time waited so far. A transfer needs both ends to
+    poll, so for the first `eager` seconds this only lets other processes go first."""
     start = time.monotonic()
     while (result := poll()) is None:
-        time.sleep(min(max((time.monotonic() - start) / 10, 20e-6), 5e-3))
+        waited = time.monotonic() - start
+        if waited < eager:
+            os.sched_yield()
+        else:
+            time.sleep(min(max(waited / 20, _SHORTEST), _LONGEST))
     return result
 
 
-def _send(messages: dict[int, Any]) -> int:
-    """-> the bytes sent"""
-    packed = {rank: pickle.dumps(message, protocol=5) for rank, message in messages.items()}
-    requests = [WORLD.Isend(content, dest=rank) for rank, content in packed.items()]
-    _wait(lambda: MPI.Request.Testall(requests) or None)
-    return sum(map(len, packed.values()))
+def _send(rank: int, message: Any) -> tuple[MPI.Request, bytes]:
+    content = pickle.dumps(message, protocol=5)
+    return WORLD.Isend(content, dest=rank), content
 
 
-def _receive(source: int, wait: bool = True) -> bytearray | None:
+def _arriving(source: int) -> tuple[MPI.Request, memoryview] | None:
     status = MPI.Status()
-    probe = functools.partial(WORLD.improbe, source=source, status=status)
-    message = _wait(probe) if wait else probe()
-    if message is None:
+    if (message := WORLD.improbe(source=source, status=status)) is None:
         return None
-    content = bytearray(status.count)
-    request = message.Irecv(content)
-    _wait(lambda: request.Test() or None)
-    return content
+    content = np.empty(status.count, np.uint8).data
+    return message.Irecv(content), content
+
+
+def _complete(*transfers: tuple[MPI.Request, Any]) -> None:
+    requests = [request for request, _ in transfers]
+    _wait(lambda: MPI.Request.Testall(requests) or None, _TRANSFER)
 
 
 def _abort(status: int, message: str) -> NoReturn:
@@ -59,16 +65,36 @@ def _abort(status: int, message: str) -> NoReturn:
 
 
 class MpiLink:
+    """Transfers go on side by side, so that a slow rank holds up no other."""
+
     def __init__(self) -> None:
         self.size, self.traffic, self._busy = WORLD.size, 0, 0
+        self._outgoing: list[tuple[MPI.Request, bytes]] = []
+        self._incoming: list[tuple[MPI.Request, memoryview]] = []
 
-    def send(self, calls: dict[int, list[Call]]) -> None:
-        self._busy += len(calls)
-        self.traffic += _send({rank: ("do", own) for rank, own in calls.items()})
+    def send(self, rank: int, calls: list[Call]) -> None:
+        self._outgoing.append(_send(rank, ("do", calls)))
+        self._busy, self.traffic = self._busy + 1, self.traffic + len(self._outgoing[-1][1])
 
-    def receive(self, wait: bool) -> tuple[int, list[tuple[Any, float]]] | None:
-        if (content := _receive(MPI.ANY_SOURCE, wait)) is None:
+    def flush(self) -> None:
+        _complete(*self._outgoing, *self._incoming)
+
+    def wait(self) -> None:
+        if self.size <= HANDS_ON:
+            self.flush()
+        _wait(self._arrived)
+
+    def _arrived(self) -> int | None:
+        self._outgoing = [own for own in self._outgoing if not own[0].Test()]
+        self._incoming += iter(lambda: _arriving(MPI.ANY_SOURCE), None)
+        if self.size <= HANDS_ON:
+            _complete(*self._incoming)
+        return next((n for n, (request, _) in enumerate(self._incoming) if request.Test()), None)
+
+    def receive(self) -> tuple[int, list[tuple[Any, float]]] | None:
+        if (place := self._arrived()) is None:
             return None
+        content = self._incoming.pop(place)[1]
         rank, failure, results = pickle.loads(content)
         if failure:
             _abort(*failure)
@@ -80,7 +106,7 @@ class MpiLink:
         status, message = explain(error) if error else (0, "")
         if self._busy:
             _abort(*_on_rank(0, status, message))
-        _send(dict.fromkeys(range(1, self.size), ("stop", (status, result))))
+        _complete(*(_send(rank, ("stop", (status, result))) for rank in range(1, self.size)))
 
 
 def _on_rank(rank: int, status: int, message: str) -> tuple[int, str]:
@@ -91,18 +117,24 @@ def _on_rank(rank: int, status: int, message: str) -> tuple[int, str]:
     return status, message
 
 
+def _next_order() -> Any:
+    transfer = _wait(lambda: _arriving(0))
+    _complete(transfer)
+    return pickle.loads(transfer[1])
+
+
 def serve() -> tuple[int, Any]:
     """Work for rank 0 until released. -> its exit status and result"""
     worker = Worker(WORLD.rank)
     try:
-        while (order := pickle.loads(_receive(0) or b""))[0] == "do":
-            _send({0: (WORLD.rank, None, worker.do(order[1]))})
+        while (order := _next_order())[0] == "do":
+            _complete(_send(0, (WORLD.rank, None, worker.do(order[1]))))
         worker.close()
     except BaseException as error:
         # Rank 0 reports the first failure that it hears of, so that many failing ranks make one
         # message. It may be deep in a job of its own, and then the lowest failed rank speaks.
         failure = _on_rank(WORLD.rank, *explain(error))
-        request = WORLD.Isend(pickle.dumps((WORLD.rank, failure, None)), dest=0)
+        request, _content = _send(0, (WORLD.rank, failure, None))
         deadline = time.monotonic() + _PATIENCE + min(0.3 * WORLD.rank, 10)
         _wait(lambda: (request.Test(), time.monotonic() > deadline)[1] or None)
         _abort(*failure)

@@ -25,7 +25,6 @@ from maple_evo.rl_inner.learner import Anchors, Block, LearnerSettings, Lesson, 
 from maple_evo.rl_inner.packing import WORLDS
 from maple_evo.rl_inner.rollout import Match
 
-GRAIN = 2 * WORLDS  # the fewest episodes of a native task that are worth a message
 Training = dict[int, Job]  # by block
 
 
@@ -155,7 +154,7 @@ class Pool:
             ]
             return "play", (*self._delivery(rank, own, policies), own, keep, pinned, self._device)
 
-        grain = GRAIN if self._native else 1
+        grain = WORLDS if self._native else 1
         if self._device == "cuda":  # one launch on each rank
             grain = WORLDS * math.ceil(edges[-1] / self._ranks.size / WORLDS)
         work = Divisible(edges[-1], grain, call)

@@ -43,9 +43,15 @@ class Link(Protocol):
     size: int
     traffic: int  # bytes sent and received
 
-    def send(self, calls: dict[int, list[Call]]) -> None: ...
+    def send(self, rank: int, calls: list[Call]) -> None:
+        """It need not have arrived until the next `flush` or `wait`."""
 
-    def receive(self, wait: bool) -> tuple[int, list[tuple[Any, float]]] | None:
+    def flush(self) -> None: ...
+
+    def wait(self) -> None:
+        """Until there is something to receive."""
+
+    def receive(self) -> tuple[int, list[tuple[Any, float]]] | None:
         """-> a rank, with the result and the seconds of each call that it was last sent"""
 
 
@@ -69,12 +75,16 @@ class Ranks:
 
     def wait(self, work: Sequence[Job | Divisible]) -> None:
         while not all(own.done for own in work):
-            jobs = self._next(0)
+            jobs, began = self._next(0), time.perf_counter()
             if jobs:
-                began = time.perf_counter()
+                if self.link:
+                    self.link.flush()
                 self._finish(jobs, self.local.do([job.call for job in jobs]))
-                self.own_seconds += time.perf_counter() - began
-            self._take_in(wait=not jobs)
+            elif self.link:
+                self.link.wait()
+            self.own_seconds += time.perf_counter() - began
+            while self.link and self.busy and (answer := self.link.receive()):
+                self._finish(self.busy.pop(answer[0]), answer[1])
             self._hand_out()
 
     def run(self, jobs: Sequence[Job]) -> list[Any]:
@@ -83,14 +93,16 @@ class Ranks:
         return [job.result for job in jobs]
 
     def _next(self, rank: int) -> list[Job]:
-        """Guided self-scheduling: an even share of what is left. Rank 0 takes the least that it
-        can, because a rank that finishes meanwhile has to wait for it."""
+        """Guided self-scheduling: an even share of what is left. Rank 0 takes a third of
+        that, because a rank that finishes meanwhile has to wait for it."""
         if rank in self._waiting:
             return self._waiting.pop(rank)
         if not self._shared or (rank == 0 and self.size > HANDS_ON):
             return []
         work = self._shared[0]
-        share = (work.units - work.taken) / self.size if rank or self.size == 1 else 1
+        share = (work.units - work.taken) / self.size / (1 if rank or self.size == 1 else 3)
+        if self.size > HANDS_ON:  # many short stretches would cost more in messages than they save
+            share = work.units / (self.size - 1)
         stop = min(work.taken + math.ceil(share / work.grain) * work.grain, work.units)
         work.jobs.append(Job(rank, work.call(rank, work.taken, stop)))
         work.taken = stop
@@ -99,21 +111,10 @@ class Ranks:
         return work.jobs[-1:]
 
     def _hand_out(self) -> None:
-        free = (rank for rank in range(1, self.size) if rank not in self.busy)
-        given = {rank: jobs for rank in free if (jobs := self._next(rank))}
-        if given and self.link:
-            self.busy |= given
-            self.link.send({rank: [job.call for job in jobs] for rank, jobs in given.items()})
-
-    def _take_in(self, wait: bool) -> None:
-        while self.link and self.busy:
-            began = time.perf_counter()
-            answer = self.link.receive(wait)
-            self.own_seconds += wait * (time.perf_counter() - began)
-            if answer is None:
-                return
-            self._finish(self.busy.pop(answer[0]), answer[1])
-            wait = False
+        for rank in range(1, self.size):
+            if self.link and rank not in self.busy and (jobs := self._next(rank)):
+                self.busy[rank] = jobs
+                self.link.send(rank, [job.call for job in jobs])
 
     def _finish(self, jobs: list[Job], results: list[tuple[Any, float]]) -> None:
         for job, (result, seconds) in zip(jobs, results, strict=True):

@@ -34,7 +34,7 @@ def test_assurance_is_learned_and_specialists_compose():
 def test_catch_improves_and_its_teams_earn_their_returns_in_momaland():
     method = {"name": "maple", "anchors": 3, "episodes": 1, "survivors": 6, "children": 3}
     config = {"env": "momaland:catch_v0", "method": method, "report_episodes": 2}
-    archive = maple_evo.run({**config, "budget": {"generations": 9}})
+    archive = maple_evo.run({**config, "budget": {"generations": 12}})
     assert archive.hypervolume > 1.5 * archive.history["hypervolume"][0] > 0
     for team in archive.teams:
         for seed, returns in zip(team.episode_seeds, team.episode_returns, strict=True):

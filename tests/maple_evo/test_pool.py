@@ -26,18 +26,23 @@ class Shuffled:
     """Ranks in this process, which answer in a random order. Training answers last."""
 
     def __init__(self, size, seed=0):
-        self.size, self.traffic, self.rng = size, 0, random.Random(seed)
+        self.size, self.traffic, self.rng, self.waited = size, 0, random.Random(seed), False
         self.workers, self.waiting, self.log = {r: Worker() for r in range(1, size)}, {}, []
 
-    def send(self, calls):
-        assert not calls.keys() & self.waiting.keys()
-        self.waiting |= pickle.loads(pickle.dumps(calls))
+    def send(self, rank, calls):
+        assert rank not in self.waiting
+        self.waiting[rank] = pickle.loads(pickle.dumps(calls))
 
-    def receive(self, wait):
-        if not wait and self.rng.random() < 0.5:
-            return None
+    def flush(self):
+        pass
+
+    def wait(self):
+        self.waited = True
+
+    def receive(self):
         quick = [rank for rank, calls in self.waiting.items() if calls[0][0] != "train"]
-        if not quick and not wait:
+        waited, self.waited = self.waited, False
+        if not waited and (not quick or self.rng.random() < 0.5):
             return None
         rank = self.rng.choice(quick or list(self.waiting))
         calls = self.waiting.pop(rank)
