@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import overload, register_jitable
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from maple_evo.envs import stream
 from maple_evo.envs.compiling import compiled
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner import packing, tile, vectors
+from maple_evo.rl_inner.layers import dense, normalise
 from maple_evo.rl_inner.packing import (
     ACTOR,
     AT,
@@ -30,8 +31,8 @@ from maple_evo.rl_inner.packing import (
     Bank,
     Floats,
 )
-from maple_evo.rl_inner.tile import is_slim, layer_output, padded, unsigned
-from maple_evo.rl_inner.vectors import LINEAR, TANH, scale_row
+from maple_evo.rl_inner.tile import unsigned
+from maple_evo.rl_inner.vectors import LINEAR, TANH
 
 ZERO, ONE = np.float32(0), np.float32(1)
 
@@ -92,69 +93,16 @@ def _start_streams(streams: Any, seeds: Any) -> None:
 
 
 @register_jitable
-def _normalise(
-    observations: Floats, seat: int, size: int, terms: Floats, y: Floats, pitch: int
-) -> None:
-    for world in range(len(observations)):
-        for i in range(size):
-            y[world * pitch + i] = (observations[world, seat, i] - terms[i]) * terms[
-                padded(size) + i
-            ]
-
-
-@overload(_normalise, target="cpu", jit_options={"forceinline": True}, strict=False)
-def _in_vectors(*kinds: Any) -> Any:
-    def normalise(observations: Any, seat: Any, size: Any, terms: Any, y: Any, pitch: Any) -> None:
-        worlds, seats, width = observations.shape
-        for world in range(worlds):
-            scale_row(observations, y, terms, (world * seats + seat) * width, world * pitch, size)
-
-    return normalise if kinds[0].layout == "C" else None
-
-
-@register_jitable
-def _dense(
-    x: Floats,
-    weights: Floats,
-    y: Floats,
-    pitch: int,
-    rows: int,
-    inputs: int,
-    outputs: int,
-    finish: int,
-) -> None:
-    """`layer_output` as a GPU's thread runs it, with four sums in registers."""
-    down, across = (1, inputs) if is_slim(inputs, outputs) else (padded(outputs), 1)
-    for row in range(rows):
-        for left in range(0, outputs, 4):
-            at = inputs * padded(outputs) + left
-            a, b, c, d = weights[at], weights[at + 1], weights[at + 2], weights[at + 3]
-            for i in range(inputs):
-                value, at = x[row * pitch + i], i * down + left * across
-                a, b = a + value * weights[at], b + value * weights[at + across]
-                c, d = c + value * weights[at + 2 * across], d + value * weights[at + 3 * across]
-            at = row * pitch + left
-            for total in (a, b, c, d):
-                y[at] = math.tanh(total) if finish == TANH else total
-                at += 1
-
-
-@overload(_dense, target="cpu", jit_options={"forceinline": True}, strict=False)
-def _tiled(*kinds: Any) -> Any:
-    return layer_output
-
-
-@register_jitable
 def _run(bank: Bank, first: int, start: int, end: int, seat: int, observations: Floats) -> int:
     """Normalise by layer `first`, and run layers `start` to `end`. -> the output's column"""
     worlds, pitch = len(observations), bank.pitch
     size, terms = bank.layers[first, OUTPUTS], bank.weights[bank.layers[first, AT] :]
-    _normalise(observations, seat, size, terms, bank.scratch, pitch)
+    normalise(observations, seat, size, terms, bank.scratch, pitch)
     for index in range(start, end):
         layer = bank.layers[index]
         x, y = bank.scratch[layer[SOURCE] :], bank.scratch[layer[TARGET] :]
         weights, finish = bank.weights[layer[AT] :], TANH if layer[SQUASH] else LINEAR
-        _dense(x, weights, y, pitch, worlds, layer[INPUTS], layer[OUTPUTS], finish)
+        dense(x, weights, y, pitch, worlds, layer[INPUTS], layer[OUTPUTS], finish)
     return bank.layers[end - 1, TARGET]
 
 

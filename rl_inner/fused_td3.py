@@ -81,8 +81,7 @@ def _anchor(
 ) -> float:  # fmt: skip
     """`actor` and `critics` are weights, targets, Adam's moments and steps, of one and two rows.
 
-    Batches and work arrays are in the order of their names here, and `flat_` ones are views of
-    others as one row. -> the critics' last loss
+    A `flat_` array is a view of another with a row for each batch. -> the critics' last loss
     """
     seen, flat_seen, given, flat_next, following, rewards, discounts, masks, next_masks, noise = (
         batches
@@ -142,7 +141,8 @@ def lesson(
         np.zeros((0, 0), np.float32),
     )  # fmt: skip
     given = flat(np.concatenate([batch.observations, batch.actions], axis=2))
-    rates: Any = (settings.lr, np.float32(settings.tau), np.float32(2 * settings.saturation / size))
+    penalty = np.float32(2 * settings.saturation / size)
+    rates: Any = (settings.policy_delay, settings.lr, np.float32(settings.tau), penalty)
     edges, loss = np.cumsum([0, *groups]), 0.0
     for n, rewards in enumerate(batch.rewards):
         batches = (
@@ -150,18 +150,7 @@ def lesson(
             flat(batch.next_observations), by_update(batch.next_observations), flat(rewards),
             flat(batch.discounts), *map(by_update, (batch.masks, batch.next_masks, batch.noise)),
         )  # fmt: skip
-        own = (
-            tuple(rows[n : n + 1] for rows in actor),
-            tuple(rows[2 * n : 2 * n + 2] for rows in critics),
-        )
-        loss += _anchor(
-            *own,
-            tuple(map(tuple, chains)),
-            batches,
-            work,
-            edges,
-            done,
-            settings.policy_delay,
-            *rates,
-        )
+        own = tuple(rows[n : n + 1] for rows in actor)
+        twins = tuple(rows[2 * n : 2 * n + 2] for rows in critics)
+        loss += _anchor(own, twins, tuple(map(tuple, chains)), batches, work, edges, done, *rates)
     return loss

@@ -1,5 +1,6 @@
 # PCMA on Escort. See docs/escort.md.
+# One team alone often settles on a formation just short of the script's, so five are trained.
 env: escort
-method: pcma
-budget: {steps: 1.5e7}
+method: {name: pcma, teams: 5, block: 5, rounds: 8, episodes: 8, survivors: 6}
+budget: {steps: 4e6}
 output: runs/out/escort

@@ -163,23 +163,20 @@ class OnPolicyLearner:
         batch = self._views.batch(played, lesson, self._device, grain)
         batch["shares"] = shares(batch["acted"])
         with training_mode():
-            with torch.no_grad():
-                batch |= self.algorithm.prepare(self.actor.frozen, batch)
-                batch["advantage"] = shared_actor.standardised(batch["advantage"], batch["shares"])
-                seen = shared_actor.with_identity(self.actor.frozen, batch["seen"])
-                drive, log_std = (
-                    self.algorithm.drive(self.actor.frozen, seen, batch),
-                    self._noise.frozen["log_std"],
-                )
-                batch["old_log"] = shared_actor.log_and_entropy(
-                    drive, log_std, batch, self._groups
-                )[0]
-            orders = [rng.permutation(seen.shape[1]) for _ in range(self._settings.epochs)]
+            self._prepare(batch)
+            orders = [rng.permutation(batch["seen"].shape[1]) for _ in range(self._settings.epochs)]
             batch["orders"] = torch.from_numpy(np.array(orders)).to(self._device)
-            kept = {
-                name: own for name, own in batch.items() if not name.startswith(("next_", "cut"))
-            }
-            return self.graphs.run(self._descend, kept)
+            kept = [name for name in batch if not name.startswith(("next_", "cut"))]
+            return self.graphs.run(self._descend, {name: batch[name] for name in kept})
+
+    @torch.no_grad()
+    def _prepare(self, batch: Batch) -> None:
+        """Add what the losses need from before the updates."""
+        actor, log_std = self.actor.frozen, self._noise.frozen["log_std"]
+        batch |= self.algorithm.prepare(actor, batch)
+        batch["advantage"] = shared_actor.standardised(batch["advantage"], batch["shares"])
+        drive = self.algorithm.drive(actor, shared_actor.with_identity(actor, batch["seen"]), batch)
+        batch["old_log"], _ = shared_actor.log_and_entropy(drive, log_std, batch, self._groups)
 
     def _descend(self, batch: Batch) -> Tensors:
         """The critics share no weights with the actor, so each takes all of its steps in a row."""
@@ -196,9 +193,8 @@ class OnPolicyLearner:
         for regression in self.algorithm.regressions(batch):
             views = torch.arange(regression.rows // steps, device=self._device)
             for order in batch["orders"][..., None] * len(views) + views:
-                last = [regression.step(own.flatten(), *adam) for own in order.tensor_split(count)][
-                    -1
-                ]
+                for chosen in order.tensor_split(count):
+                    last = regression.step(chosen.flatten(), *adam)
             errors += last
         return losses | {"critic_loss": errors}
 
