@@ -4,7 +4,6 @@ One instance plays one episode at a time. A compiled policy call costs a few mic
 batching would gain little, and this way the episode has the global generators to itself.
 """
 
-import math
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
@@ -24,6 +23,7 @@ from maple_evo.envs.spec import EnvError, EnvSpec
 from maple_evo.envs.turns import Turns
 
 T = TypeVar("T")
+FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 class Adapter(Guarded):
@@ -58,6 +58,14 @@ class Adapter(Guarded):
         self._coders = [Coder(role.model_dump()) for role in roles]
         self._blank = Step.blank(self.spec, 1)
         self._signs = self.spec.signs
+        self._limit = settings.max_steps or STEP_LIMIT
+        self._flips = bool((self._signs < 0).any())
+        (part, *others) = roles[0].observation
+        vector = (
+            len(roles) == 1 and not (others or part.path or part.groups) and len(part.shape) == 1
+        )
+        vector &= roles[0].actions.kind == "box"
+        self._vector = part.shape if vector else None  # the commonest kind, which needs no coding
         self._team_share = 1 / len(self._agents) if settings.aggregate == "mean" else 1.0
 
     def guarded(self, who: str, seed: int, play: Callable[[int], T]) -> T:
@@ -94,7 +102,11 @@ class Adapter(Guarded):
         paid = before if self._living == before else list(dict.fromkeys(before + self._living))
         self._pay(step, paid, rewards, infos, given)
 
-        out_of_time = self._time == (self.spec.horizon or STEP_LIMIT)
+        out_of_time = self._time == self._limit
+        if paid is before and not (
+            out_of_time or any(terminated.values()) or any(truncated.values())
+        ):
+            return self._observed(step, observations, infos, [])
         present, ended, cut = set(self._living), [], False
         for agent in paid:
             if terminated.get(agent) or not (truncated.get(agent) or agent in present):
@@ -124,9 +136,10 @@ class Adapter(Guarded):
                 raise EnvError(f"env: {agent!r} is in agents, but not in possible_agents")
 
     def _decoded(self, unit: NDArray[np.float32]) -> dict[Any, Any]:
-        seats, roles = self._seats, self.spec.seat_roles
         if len(self._coders) == 1 and self._moving == self._agents:
-            return dict(zip(self._agents, self._coders[0].actions(unit), strict=True))
+            actions = self._coders[0].actions(unit)  # indexed, since iterating ends in an exception
+            return {agent: actions[seat] for agent, seat in self._seats.items()}
+        seats, roles = self._seats, self.spec.seat_roles
         return {
             agent: self._coders[roles[seats[agent]]].actions(unit[seats[agent], None])[0]
             for agent in self._moving
@@ -135,23 +148,35 @@ class Adapter(Guarded):
     def _pay(
         self, step: Step, agents: list[Any], rewards: Any, infos: Any, acted: Mapping[Any, Any]
     ) -> None:
-        own = self._reader.read(agents, rewards, infos, acted) * self._signs
+        own = self._reader.read(agents, rewards, infos, acted)
+        if self._flips:
+            own *= self._signs
         seats = slice(None) if agents == self._agents else [self._seats[a] for a in agents]
         step.guide[0, seats] = own
-        step.objectives[0] = np.add.reduce(own) * self._team_share
+        totals = [sum(column) * self._team_share for column in zip(*own.tolist(), strict=True)]
+        step.objectives[0] = totals
         task, success = self._settings.task, self._settings.success
         if task:
             step.task[0] = sum(from_info(infos, a, task[5:]) for a in acted) / len(acted)
         if success:
             step.success[0] = any(infos.get(agent, {}).get(success[5:]) for agent in acted)
-        if not math.isfinite(sum(step.guide.ravel().tolist()) + step.task.item()):
+        if not abs(sum(map(abs, totals)) + step.task.item()) < FLOAT32_MAX:
             raise FloatingPointError(f"a NaN or infinite reward at step {self._time}")
 
     def _observed(self, step: Step, observations: Any, infos: Any, ended: list[Any]) -> Step:
         """Those who act next, and the last view of those who have just finished."""
         self._moving = movers(self.env, self._living)
         seen, alive, roles = step.observations[0], step.alive[0], self.spec.seat_roles
-        for agent in self._moving + [agent for agent in ended if agent in observations]:
+        agents = (
+            self._moving + [agent for agent in ended if agent in observations]
+            if ended
+            else self._moving
+        )
+        if self._vector and self._moving == self._agents:
+            rows = [observations[agent] for agent in agents]
+            if {getattr(row, "shape", None) for row in rows} == {self._vector}:
+                seen[...], alive[...], agents = rows, True, []
+        for agent in agents:
             seat = self._seats[agent]
             coder, observation = self._coders[roles[seat]], observations[agent]
             alive[seat] = agent not in self._left
@@ -162,7 +187,7 @@ class Adapter(Guarded):
             except MisfitError as error:
                 if alive[seat]:
                     raise EnvError(f"env: {agent} {error}") from None
-        if not np.isfinite(seen).all():
+        if np.count_nonzero(np.isfinite(seen)) < seen.size:
             raise FloatingPointError(f"a NaN or infinite observation at step {self._time}")
         if not self._moving:
             self._loan.close()

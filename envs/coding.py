@@ -31,6 +31,8 @@ class Coder:
         else:
             self._low, self._high = np.array(self._actions["low"]), np.array(self._actions["high"])
             self._middle, self._half = (self._high + self._low) / 2, (self._high - self._low) / 2
+        self._as_given = not self.discrete and (self._low == -1).all() and (self._high == 1).all()
+        self._as_given &= "float" in self._actions["dtype"]
         self.action_size = self._edges[-1] if self.discrete else len(self._low)
 
     def observe(self, observation: Any, out: NDArray[np.float32]) -> None:
@@ -76,6 +78,8 @@ class Coder:
             values = np.array([unit[:, a:b].argmax(axis=1) for a, b in edges]).T + own["starts"]
             if not own["shape"]:
                 return values[:, 0].tolist()
+        elif self._as_given:
+            values = unit[:, : self.action_size]
         else:
             values = self._middle + self._half * unit[:, : self.action_size]
             values = np.minimum(np.maximum(values, self._low), self._high)

@@ -43,7 +43,7 @@ class Step(NamedTuple):
         )
 
     def copy(self) -> "Step":
-        return Step._make([column.copy() for column in self])
+        return tuple.__new__(Step, [column.copy() for column in self])
 
 
 class BatchedEnv(Protocol):

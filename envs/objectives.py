@@ -45,19 +45,26 @@ class ObjectiveReader:
 
         Only the `info` of those who acted counts, because a waiting agent's is left from before.
         """
+        values = self._rewards(agents, rewards)
+        if not self._as_given:
+            values = values[:, self._columns]
+        for column, key in self._keys.items():
+            values[:, column] = [from_info(infos, a, key) if a in acted else 0 for a in agents]
+        return values
+
+    def _rewards(self, agents: Sequence[Any], rewards: Mapping[Any, Any]) -> NDArray[np.float64]:
+        given, shape = [rewards.get(agent, 0) for agent in agents], (self._components,)
+        if given and {getattr(reward, "shape", None) for reward in given} == {shape}:
+            return np.array(given, np.float64)
         values = np.zeros((len(agents), self._components))
         for row, agent in enumerate(agents):
-            reward = np.asarray(rewards.get(agent, 0)).ravel()
+            reward = np.asarray(given[row]).ravel()
             if len(reward) == self._components:
                 values[row] = reward
             elif len(reward) != 1 or reward[0] != 0:  # PettingZoo's "no reward" is a plain 0
                 raise EnvError(
                     f"env: {agent} got a reward of {len(reward)} values, not {self._components}"
                 )
-        if not self._as_given:
-            values = values[:, self._columns]
-        for column, key in self._keys.items():
-            values[:, column] = [from_info(infos, a, key) if a in acted else 0 for a in agents]
         return values
 
 

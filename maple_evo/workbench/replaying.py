@@ -136,6 +136,8 @@ def _gif(frames: list[Image.Image]) -> bytes:
 
     samples = sheet([*frames[:: len(frames) // 8 + 1], frames[-1]])
     palette = samples.quantize(255, Image.Quantize.MEDIANCUT)
+    # Pillow matches colours on 6 bits, which would turn white into a near-white of the palette.
+    palette.putpalette([255 if level > 247 else level for level in palette.getpalette() or ()])
     first, *rest = (
         sheet([own]).quantize(palette=palette, dither=Image.Dither.NONE) for own in frames
     )

@@ -29,6 +29,7 @@ def test_a_replay_shows_a_scored_episode_in_motion(task, cli, monkeypatch):
     episode = team.episode_seeds.index(done["seed"])
     np.testing.assert_allclose(done["returns"], team.episode_returns[episode])
     first, *_, last = frames("a/team.gif")
+    assert task not in list(TASKS) or first[0, 0].tolist() == [255] * 3
     arena = slice(0, first.shape[1] // 2)
     assert (first[:, arena] != last[:, arena]).any()
 
