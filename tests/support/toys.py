@@ -177,7 +177,10 @@ class Typed(Constant):
 
 
 class Faulty(Constant):
-    """Once the file `fault` exists, the given ranks raise, and rank `stuck` never returns."""
+    """Once the file `fault` exists, the given ranks raise, and rank `stuck` never returns.
+
+    It waits for one of them to begin, or it could hold up the only work that they would be given.
+    """
 
     def __init__(self, ranks, stuck=None):
         super().__init__()
@@ -187,8 +190,11 @@ class Faulty(Constant):
         rank = int(os.environ.get("PMI_RANK", 0))
         if Path("fault").exists():
             if rank in self.ranks:
+                Path("failing").touch()
+                time.sleep(0.5 * (self.stuck is not None))
                 raise RuntimeError("the gearbox seized")
-            time.sleep(600 * (rank == self.stuck))
+            if rank == self.stuck:
+                time.sleep(600 if Path("failing").exists() else 0.01)
         return action[0] * np.array([1, -1])
 
 
