@@ -9,7 +9,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml setup.py constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[mpich,momaland,cuda,tensorboard,dev]"
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[mpich,momaland,starcraft,traffic,carla,cuda,tensorboard,dev]"
 	touch $@
 
 run: install

@@ -15,6 +15,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from maple_evo.archive import upgrades
 from maple_evo.archive.durable import hdf5_bytes, replace_file
 from maple_evo.archive.errors import ArchiveError
 from maple_evo.archive.layout import FORMAT_VERSION
@@ -42,32 +43,33 @@ def commit(folder: Path, generation: int, parts: Mapping[str, Tree]) -> None:
 
 def load(folder: Path) -> dict[str, Tree]:
     """-> the committed parts; none if there is no checkpoint."""
-    parts = {}
-    for part, file in _committed(folder).items():
+    parts, (version, files) = {}, _committed(folder)
+    for part, file in files.items():
         path = folder / file["name"]
         content = path.read_bytes() if path.is_file() else None
         if content is None or zlib.crc32(content) != file["crc32"]:
             raise ArchiveError(f"{path} is missing or damaged, so the run cannot resume")
         with h5py.File(io.BytesIO(content), "r") as root:
             parts[part] = _read_tree(root)
-    return parts
+    return upgrades.checkpoint(parts, version)
 
 
-def _committed(folder: Path) -> dict[str, Any]:
+def _committed(folder: Path) -> tuple[int, dict[str, Any]]:
+    """-> the format version, and the files by part"""
     path = folder / MANIFEST
     if not path.exists():
-        return {}
+        return FORMAT_VERSION, {}
     try:
         manifest = json.loads(path.read_bytes())
         version, files = int(manifest["format_version"]), manifest["files"]
     except (ValueError, LookupError, TypeError):
         raise ArchiveError(f"{path} is damaged, so the run cannot resume") from None
     check_version(path, version)
-    return files
+    return version, files
 
 
 def _remove_uncommitted(folder: Path) -> None:
-    committed = {file["name"] for file in _committed(folder).values()}
+    committed = {file["name"] for file in _committed(folder)[1].values()}
     for path in folder.iterdir():
         if _PART.fullmatch(path.name) and path.name not in committed:
             path.unlink()

@@ -23,6 +23,8 @@ class Means(NamedTuple):
     success: float
     agent_returns: NDArray[np.float64]  # [seats, objectives]
     agent_preferences: NDArray[np.float64]
+    metrics: NDArray[np.float64]  # [metrics]
+    metrics_stderr: NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Entry:
             float(scores.success.mean()),
             scores.agent_returns.mean(axis=0, dtype=float),
             scores.agent_preferences.mean(axis=0, dtype=float),
+            scores.metrics.mean(axis=0),
+            scores.metrics.std(axis=0, ddof=1) / scores.episodes**0.5,
         )
         return cls(team, means, scores)
 

@@ -9,12 +9,13 @@ from typing import Any
 import h5py
 import numpy as np
 
+from maple_evo.archive import upgrades
 from maple_evo.archive.contents import Contents, Entry, Means
 from maple_evo.archive.policy import Architecture, Policy
 from maple_evo.archive.records import Member, Origin, Scores, Team, lineage
 
 FORMAT = "maple-evo archive"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _ATTRIBUTES = (
     "objectives", "directions", "reference_point", "hypervolume", "generation", "env_steps",
@@ -85,16 +86,17 @@ def _write_teams(group: h5py.Group, entries: Sequence[Entry]) -> None:
 
 def read(file: h5py.File, brief: bool) -> Contents:
     """In brief is without weights and single episodes, which are nearly all of the file."""
-    members = _read_members(file["members"])
+    members, version = _read_members(file["members"]), file.attrs["format_version"]
+    documents = {name: json.loads(file[name][()]) for name in _DOCUMENTS}
     teams = {
-        name: _read_teams(file[name], members, brief)
+        name: _read_teams(upgrades.teams(file[name], version), members, brief)
         for name in ("front", "best", "saved")
         if name in file
     }
     names = _strings(file["saved/name"]) if "saved" in teams else []
     return Contents(
         **{name: np.asarray(file.attrs[name]).tolist() for name in _ATTRIBUTES},
-        **{name: json.loads(file[name][()]) for name in _DOCUMENTS},
+        **upgrades.documents(documents, version),
         history={name: column[()] for name, column in file["history"].items()},
         front=teams["front"],
         best=teams["best"][0] if "best" in teams else None,
@@ -123,7 +125,7 @@ def _read_members(group: h5py.Group) -> dict[str, Member]:
     return {member.id: member for member in members}
 
 
-def _read_teams(group: h5py.Group, members: dict[str, Member], brief: bool) -> list[Entry]:
+def _read_teams(group: Any, members: dict[str, Member], brief: bool) -> list[Entry]:
     teams = [Team(tuple(members[name] for name in row)) for row in _strings(group["members"])]
     columns = [group[name][()] for name in Means._fields]
     means = map(Means, *(own.tolist() if own.ndim == 1 else own for own in columns))

@@ -79,9 +79,10 @@ class Scores:
     success: NDArray[np.bool_]  # [episodes]
     agent_returns: NDArray[np.float32]  # [episodes, seats, objectives], each agent's own
     agent_preferences: NDArray[np.float32]  # the same shape, mean over steps; zero with no planner
+    metrics: NDArray[np.float64]  # [episodes, metrics], those that the spec names
 
     @classmethod
-    def blank(cls, seeds: NDArray[np.int64], seats: int, objectives: int) -> "Scores":
+    def blank(cls, seeds: NDArray[np.int64], seats: int, objectives: int, metrics: int = 0) -> "Scores":
         """For a rollout to add into."""
         count = len(seeds)
         return cls(
@@ -92,6 +93,7 @@ class Scores:
             np.zeros(count, np.bool_),
             np.zeros((count, seats, objectives), np.float32),
             np.zeros((count, seats, objectives), np.float32),
+            np.zeros((count, metrics)),
         )
 
     @property

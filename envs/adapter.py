@@ -95,6 +95,8 @@ class Adapter(Guarded):
 
     def step(self, actions: NDArray[np.float32]) -> Step:
         given, before, step = self._decoded(actions[0]), self._living, self._blank.copy()
+        if self._left:  # one that went at once may come back in this very step
+            self._left.intersection_update(self.env.agents)
         self.guard.watchdog.calls += 1
         observations, rewards, terminated, truncated, infos = self.env.step(given)
         self._time += 1

@@ -21,7 +21,7 @@ class Guard:
     def __init__(self, settings: EnvSettings, rank: int) -> None:
         self.watchdog = Watchdog(settings.timeout)
         self.incidents: Counter[str] = Counter()
-        self.last_fault = ""
+        self.rank, self.last_fault = rank, ""
         self._retries, self._where = settings.retries, f"{settings.name} on rank {rank}"
 
     def once(self, what: str, call: Callable[[], T]) -> T:
@@ -79,6 +79,10 @@ class Guarded(ABC):
     """An environment that runs the user's code, one episode at a time."""
 
     guard: Guard
+
+    def metrics(self) -> list[float]:
+        """Those that its spec names, for the episode that has just ended."""
+        return []
 
     @abstractmethod
     def guarded(self, who: str, seed: int, play: Callable[[int], T]) -> T:

@@ -41,6 +41,7 @@ class Task:
     truncated.
 
     draw(state) is plain Python, for `replay`. It gives the same bodies each time, the agents first.
+    overview(state) is plain Python too, and is what PettingZoo's `state()` returns.
     """
 
     spec: EnvSpec
@@ -49,6 +50,7 @@ class Task:
     observe: Callable[[Floats, Floats, Flags], None]
     step: Callable[[Floats, stream.Stream, Floats, Floats], Result]
     draw: Callable[[Floats], list[Body]] | None = None
+    overview: Callable[[Floats], Floats] | None = None
 
 
 def try_uncompiled(task: Task) -> None:

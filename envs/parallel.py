@@ -8,11 +8,11 @@ from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from pettingzoo import ParallelEnv
 
 from maple_evo.envs.coding import MASK
-from maple_evo.envs.contract import BatchedEnv, Step
-from maple_evo.envs.registry import WALKER, build_env
+from maple_evo.envs.contract import Step
+from maple_evo.envs.native import NativeEnv
+from maple_evo.envs.registry import HOSTED, build_env, hosted_factory
 from maple_evo.envs.settings import EnvSettings
 from maple_evo.envs.spec import BoxActions, DiscreteActions, EnvError
-from maple_evo.envs.tasks import walker
 
 Dict = dict[str, Any]
 
@@ -26,7 +26,7 @@ def _action_space(own: BoxActions | DiscreteActions) -> Any:
 class ParallelTask(ParallelEnv):
     """Each agent's reward is its own vector. The vectors add up to the team's objectives."""
 
-    def __init__(self, env: BatchedEnv) -> None:
+    def __init__(self, env: NativeEnv) -> None:
         self._env, spec = env, env.spec
         self._seeds = np.random.default_rng()
         self.metadata = {"name": spec.name, "render_modes": []}
@@ -90,6 +90,10 @@ class ParallelTask(ParallelEnv):
             infos,
         )
 
+    def state(self) -> Any:
+        overview = self._env.task.overview
+        return overview(self._env.states[0]) if overview else super().state()
+
     def _infos(self, step: Step, shared: Dict) -> Dict:
         infos = {agent: dict(shared) for agent in self.agents}
         for seat, (agent, role) in enumerate(self._roles.items()):
@@ -106,10 +110,10 @@ class ParallelTask(ParallelEnv):
 
 
 def parallel_task(name: str, args: Dict) -> ParallelEnv:
-    if name == WALKER:
-        return walker.make(**args)
+    if name in HOSTED:
+        return hosted_factory(name)(**args)
     env = build_env(EnvSettings(name=name, args=args), Path.cwd())
-    if not env.spec.native:
+    if not isinstance(env, NativeEnv):
         env.close()
         raise EnvError(f"{name} is a PettingZoo environment already; call its own factory")
     return ParallelTask(env)

@@ -1,9 +1,11 @@
 """From the `env` block of a config to a batched environment."""
 
 import importlib
+import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from maple_evo.envs.contract import BatchedEnv
 from maple_evo.envs.generators import lent_generators
@@ -12,26 +14,59 @@ from maple_evo.envs.importing import UnknownNameError, import_attribute
 from maple_evo.envs.settings import EnvSettings, nearest
 from maple_evo.envs.spec import EnvError, EnvSpec
 
+_ARMIES = {"3m": "3 marines", "2s3z": "2 stalkers and 3 zealots", "8m": "8 marines"}
 TASKS = {
     "assurance": "Four agents gather sap alone or nectar in pairs",
     "spread": "Two particles cover two landmarks",
     "predator_prey": "Four predators corner two faster prey among obstacles",
     "catch": "Four drones capture a fleeing target",
     "escort": "Four drones stay near a moving target and far from each other",
+    **{f"combat:{name}": f"{army} a side, in our own simulator" for name, army in _ARMIES.items()},
 }
-WALKER = "walker"  # a task of ours, but on Box2D
+
+
+class Hosted(NamedTuple):
+    """A task of ours on someone else's simulator. Its module has a PettingZoo factory, `make`, and
+    the `Adapted` subclass of `HostedTask`."""
+
+    module: str
+    extra: str
+    summary: str
+
+
+HOSTED = {
+    "walker": Hosted("tasks.walker", "momaland", "Three walkers carry a package"),
+    "intersection": Hosted(
+        "traffic.intersection", "traffic", "Up to ten cars cross a junction, on SUMO or CARLA"
+    ),
+    **{
+        f"starcraft:{name}": Hosted("starcraft.env", "starcraft", f"{army} a side, in the game")
+        for name, army in _ARMIES.items()
+    },
+}
 MOMALAND = "momaland:"
 FIXED_BY_TASKS = ("aggregate", "objectives", "task", "success", "max_steps")
 MAX_OBJECTIVES = 10  # exact hypervolume costs about 4x more with each further objective
 
 
+def is_ours(name: str) -> bool:
+    """Whether it is meant as one of our tasks. A map's name starts with a digit, as no factory's
+    can, so a user's own module may still be called `combat`."""
+    return ":" not in name or bool(re.match(r"(combat|starcraft):\d", name))
+
+
 def is_user_code(name: str) -> bool:
-    return ":" in name and not name.startswith(MOMALAND)
+    return not is_ours(name) and not name.startswith(MOMALAND)
+
+
+def task_family(name: str) -> str:
+    """Policies and defaults carry over between a battle in the game and in our simulator."""
+    return name.replace("starcraft:", "combat:") if is_ours(name) else name
 
 
 def build_env(settings: EnvSettings, folder: Path, rank: int = 0) -> BatchedEnv:
     """`folder` holds the config, and so perhaps the factory's module."""
-    if ":" in settings.name or settings.name == WALKER:
+    if settings.name in HOSTED or not is_ours(settings.name):
         guard = Guard(settings, rank)
         try:
             env = _foreign(settings, folder, guard)
@@ -54,12 +89,13 @@ def native_env(settings: EnvSettings) -> BatchedEnv:
     if settings.name not in TASKS:
         raise EnvError(
             f"env: there is no task {settings.name!r}; the nearest is "
-            f"{nearest(settings.name, [*TASKS, WALKER])!r}. Other environments are named "
+            f"{nearest(settings.name, [*TASKS, *HOSTED])!r}. Other environments are named "
             "module:factory or momaland:NAME"
         )
     _check_not_set(settings)
-    module = importlib.import_module(f"maple_evo.envs.tasks.{settings.name}")
-    return NativeEnv(_call(module.task, settings))
+    family, *variant = settings.name.split(":")
+    module = importlib.import_module(f"maple_evo.envs.tasks.{family}")
+    return NativeEnv(_call(partial(module.task, *variant), settings))
 
 
 def _check_not_set(settings: EnvSettings) -> None:
@@ -71,18 +107,20 @@ def _check_not_set(settings: EnvSettings) -> None:
 def _foreign(settings: EnvSettings, folder: Path, guard: Guard) -> BatchedEnv:
     from maple_evo.envs.adapter import Adapter
     from maple_evo.envs.native import NativeEnv, Task, try_uncompiled
-    from maple_evo.envs.tasks import walker
 
     factory = guard.once("while importing it", lambda: _factory(settings.name, folder))
+    hosted = _module(settings.name).Adapted if settings.name in HOSTED else None
+    if hosted:
+        _check_not_set(settings)
+        settings = hosted.on_rank(settings, guard.rank)
 
     def make() -> Any:
         with lent_generators(0):
             return _call(factory, settings)
 
     made = [guard.once("while building it", make)]  # popped, so that the adapter alone holds it
-    if settings.name == WALKER:
-        _check_not_set(settings)
-        return walker.Walker(made.pop(), make, settings.model_copy(update=walker.FIXED), guard)
+    if hosted:
+        return hosted(made.pop(), make, settings, guard)
     if not isinstance(made[0], Task):
         return Adapter(made.pop(), make, settings, guard)
     _check_not_set(settings)
@@ -93,12 +131,21 @@ def _foreign(settings: EnvSettings, folder: Path, guard: Guard) -> BatchedEnv:
     return NativeEnv(made[0])
 
 
+def _module(name: str) -> Any:
+    return importlib.import_module(f"maple_evo.envs.{HOSTED[name].module}")
+
+
+def hosted_factory(name: str) -> Callable[..., Any]:
+    return partial(_module(name).make, *name.split(":")[1:])
+
+
 def _factory(name: str, folder: Path) -> Callable[..., Any]:
     from maple_evo.envs.momaland_envs import momaland_factory
-    from maple_evo.envs.tasks import walker
 
-    if not is_user_code(name):
-        return walker.make if name == WALKER else momaland_factory(name.removeprefix(MOMALAND))
+    if name in HOSTED:
+        return hosted_factory(name)
+    if name.startswith(MOMALAND):
+        return momaland_factory(name.removeprefix(MOMALAND))
     try:
         factory = import_attribute(name, folder)
     except UnknownNameError as error:

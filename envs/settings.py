@@ -34,6 +34,7 @@ Number = Annotated[float, BeforeValidator(_no_flag), Field(allow_inf_nan=False)]
 Whole = Annotated[int, BeforeValidator(_no_flag), Field(ge=0, lt=2**63)]
 Count = Annotated[int, BeforeValidator(_no_flag), Field(ge=1, lt=2**63)]
 Positive = Annotated[Number, Field(gt=0)]
+Weight = Annotated[Number, Field(ge=0)]
 Share = Annotated[Number, Field(ge=0, le=1)]
 
 

@@ -93,6 +93,7 @@ class EnvSpec(_Record):
     turn_based: bool = False
     has_task: bool = False  # a scalar task reward, beside the objectives
     has_success: bool = False
+    metrics: tuple[str, ...] = ()  # measured in each episode, and neither rewarded nor selected on
 
     @property
     def objective_names(self) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import PlainValidator, SerializeAsAny, TypeAdapter, ValidationInfo
 
 from maple_evo.envs.importing import UnknownNameError, import_attribute
-from maple_evo.envs.registry import MOMALAND, TASKS, WALKER
+from maple_evo.envs.registry import HOSTED, MOMALAND, TASKS
 from maple_evo.envs.settings import Settings, nearest
 from maple_evo.rl_inner.learner import LearnerSettings
 
@@ -17,12 +17,18 @@ METHODS = {
     "ippo": "maple_evo.methods.ppo:IppoMethod",
     "mappo": "maple_evo.methods.ppo:MappoMethod",
     "momappo": "maple_evo.methods.momappo:MomappoMethod",
+    "maddpg": "maple_evo.methods.off_policy:MaddpgMethod",
+    "sac": "maple_evo.methods.off_policy:SacMethod",
+    "pcma-sac": "maple_evo.methods.off_policy:PcmaSacMethod",
 }
 LEARNERS = {
     "td3": "maple_evo.rl_inner.td3:Td3Settings",
     "pcma": "maple_evo.rl_inner.pcma:PcmaSettings",
     "ippo": "maple_evo.rl_inner.ppo:IppoSettings",
     "mappo": "maple_evo.rl_inner.ppo:MappoSettings",
+    "maddpg": "maple_evo.rl_inner.off_policy:MaddpgSettings",
+    "sac": "maple_evo.rl_inner.off_policy:SacSettings",
+    "pcma-sac": "maple_evo.rl_inner.off_policy:PcmaSacSettings",
 }
 
 S = TypeVar("S", bound=Settings)
@@ -38,7 +44,7 @@ def catalogue() -> dict[str, list[dict[str, Any]]]:
         return [entry(name, pkgutil.resolve_name(path).__doc__) for name, path in known.items()]
 
     adapted = [
-        entry(WALKER, "Three walkers carry a package", "momaland"),
+        *(entry(name, own.summary, own.extra) for name, own in HOSTED.items()),
         entry(f"{MOMALAND}NAME", "A MOMAland environment, such as catch_v0", "momaland"),
         entry("module:factory", "Your own PettingZoo environment or compiled task"),
     ]

@@ -29,6 +29,9 @@ class ScoredTeam:
         self.task = means.task if contents.spec["has_task"] else None
         self.task_stderr = means.task_stderr
         self.success = means.success if contents.spec["has_success"] else None
+        names = contents.spec["metrics"]
+        self.metrics = dict(zip(names, means.metrics.tolist(), strict=True))
+        self.metrics_stderr = dict(zip(names, means.metrics_stderr.tolist(), strict=True))
         self.agent_returns = means.agent_returns
         self.baseline: ScoredTeam | None = None  # after a swap, the team before it
         self.change: dict[str, dict[str, float]] | None = None  # and what the swap changed
@@ -96,6 +99,7 @@ class ScoredTeam:
             "episodes": self.episodes,
             **({} if self.task is None else {"task": self.task, "task_stderr": self.task_stderr}),
             **({} if self.success is None else {"success": self.success}),
+            **{key: own for key in ("metrics", "metrics_stderr") if (own := getattr(self, key))},
             "agent_returns": self.agent_returns.tolist(),
             "agent_preferences": self.agent_preferences,
             **(swapped or {}),

@@ -2,7 +2,8 @@
 
 An archive names its environment as `module:factory` with arguments. Calling that on the word of
 someone else's file would run whatever they chose. So a run leaves a mark in the user's own state
-folder, and only a marked environment is built without being asked for.
+folder, and only a marked environment is built without being asked for. The same goes for
+one that connects to a server which the archive names.
 """
 
 import hashlib
@@ -21,8 +22,12 @@ def _mark(settings: EnvSettings, folder: str) -> Path:
     return user_state_path("maple-evo") / "trusted" / hashlib.sha256(call.encode()).hexdigest()
 
 
+def _reaches_out(settings: EnvSettings) -> bool:
+    return is_user_code(settings.name) or "servers" in settings.args
+
+
 def remember(settings: EnvSettings, folder: str) -> None:
-    if is_user_code(settings.name):
+    if _reaches_out(settings):
         with suppress(OSError):  # with a read-only home, `compose` asks instead
             mark = _mark(settings, folder)
             mark.parent.mkdir(parents=True, exist_ok=True)
@@ -30,4 +35,4 @@ def remember(settings: EnvSettings, folder: str) -> None:
 
 
 def is_trusted(settings: EnvSettings, folder: str) -> bool:
-    return not is_user_code(settings.name) or _mark(settings, folder).exists()
+    return not _reaches_out(settings) or _mark(settings, folder).exists()

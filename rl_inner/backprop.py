@@ -44,6 +44,11 @@ def chain(layers: Sequence[tuple[int, int, int, int]]) -> Chain:
     return Chain(np.array(table), pitch, aligned(5, padded(max(place, (CHUNK + 1) * pitch))))
 
 
+def kept_size(layers: Chain, rows: int) -> int:
+    """Of one network's activations, in whole chunks."""
+    return -(-rows // CHUNK) * CHUNK * layers.pitch
+
+
 def aligned(rows: int, size: int) -> Floats:
     """Zeros that start on a cache line, since a vector across two costs two loads."""
     memory = np.zeros(rows * size + 16, np.float32)

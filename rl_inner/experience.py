@@ -1,8 +1,8 @@
 """What episodes leave behind for learners."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,7 +79,7 @@ class Tape(NamedTuple):
         terminated = np.take_along_axis(self.terminated, stop - 1, axis=1)
         return Moves(stop - time, self.acted & (again <= end), self.acted & terminated)
 
-    def experience(self, spec: EnvSpec, role: int, without: Sequence[int] = ()) -> "Experience":
+    def experience(self, spec: EnvSpec, role: int, without: Sequence[int] = (), whole_steps: bool = False) -> "Experience":
         seats = np.array(spec.seat_roles) == role
         seats[list(without)] = False
         episode, seat, step = np.nonzero((self.acted & seats).transpose(0, 2, 1))
@@ -100,7 +100,22 @@ class Tape(NamedTuple):
             next_masks=masks[episode, step + span, seat],
             terminated=moves.terminated[at],
             last=~moves.continues[at],
+            steps=self._whole_steps(seats) if whole_steps else {},
         )
+
+    def _whole_steps(self, ours: NDArray[np.bool_]) -> dict[str, NDArray[Any]]:
+        """Each is [steps, seats, ...], but for `last` and `team_rewards`: task, then objectives."""
+        at = episode, step = np.nonzero(self.acted.any(axis=2))
+        plain = ("observations", "masks", "guide", "acted", "terminated")
+        return {name: getattr(self, name)[at] for name in plain} | {
+            "actions": self.actions[at].clip(-1, 1),
+            "ours": np.tile(ours, (len(step), 1)),
+            "ended": self.terminated[at] | self.truncated[at],
+            "next_observations": self.observations[episode, step + 1],
+            "next_masks": self.masks[episode, step + 1],
+            "team_rewards": np.column_stack([self.task[at], self.objectives[at]]),
+            "last": np.diff(episode, append=-1) != 0,
+        }
 
 
 @dataclass(frozen=True)
@@ -115,10 +130,12 @@ class Experience:
     next_masks: NDArray[np.bool_]
     terminated: NDArray[np.bool_]  # [transitions], nothing follows
     last: NDArray[np.bool_]  # [transitions], the trajectory ends here, terminated or cut off
+    steps: dict[str, NDArray[Any]] = field(default_factory=dict)  # the whole team's, if asked for
 
     @staticmethod
     def joined(parts: Sequence["Experience"]) -> "Experience":
         if len(parts) == 1:
             return parts[0]
-        columns = [vars(part) for part in parts]
-        return Experience(**{key: np.concatenate([c[key] for c in columns]) for key in columns[0]})
+        steps = {key: np.concatenate([part.steps[key] for part in parts]) for key in parts[0].steps}
+        columns = zip(*(list(vars(part).values())[:-1] for part in parts), strict=True)
+        return Experience(*map(np.concatenate, columns), steps)  # type: ignore[call-arg]

@@ -46,7 +46,7 @@ def episode_loop(reset: Any, observe: Any, step: Any, seats: int, objectives: in
     def episodes(packed: Any, choices: Any, buffers: Any, reels: Any, sums: Any) -> None:
         bank, out, tape = Bank(*packed), Choices(*choices), Tape(*reels)
         states, streams, observations, masks, alive, guide = buffers
-        seeds, returns, steps, task, success, agent_returns, agent_preferences = sums
+        seeds, returns, steps, task, success, agent_returns, agent_preferences = sums[:7]
         record, horizon = len(tape.acted) > 0, tape.acted.shape[1]
         for world in range(len(seeds)):
             stream.start(streams[world], seeds[world])

@@ -132,12 +132,12 @@ def lesson(
 
     inputs, dinputs = np.zeros((2, size, width), np.float32)
     drive, soft = np.zeros((2, size, batch.actions.shape[2]), np.float32)
-    ones, chunks = np.ones((1, size), np.float32), -(-size // backprop.CHUNK) * backprop.CHUNK
+    ones = np.ones((1, size), np.float32)
     work = (
         inputs, inputs.reshape(1, -1), dinputs, dinputs.reshape(1, -1), drive, drive.reshape(1, -1),
         soft, np.zeros((2, size), np.float32), 0 * ones, ones, -ones / size, np.arange(size),
         np.zeros_like(actor[0][:1]), np.zeros_like(critics[0][:2]),
-        *(backprop.aligned(1, chunks * chain.pitch) for chain in chains),
+        *(backprop.aligned(1, backprop.kept_size(chain, size)) for chain in chains),
         np.zeros((0, 0), np.float32),
     )  # fmt: skip
     given = flat(np.concatenate([batch.observations, batch.actions], axis=2))

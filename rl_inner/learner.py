@@ -51,6 +51,19 @@ class Anchors:
     metrics: dict[str, float] = field(default_factory=dict)
     env_steps: int = 0  # those that the learner took itself in this lesson
 
+    @classmethod
+    def seated(
+        cls, policies: list[Policy], preferences: NDArray[np.float64], role: int, seats: int
+    ) -> "Anchors":
+        """A network that tells agents apart gets each one's number, and a planner its anchor's λ."""
+        members = []
+        for policy, preference in zip(policies, preferences.tolist(), strict=True):
+            own = policy.architecture
+            given = tuple(preference) if own.planner else ()
+            agents = [n if own.embedding else 0 for n in range(seats)]
+            members.append(tuple(Member(policy.id, role, agent, given) for agent in agents))
+        return cls(policies, members)
+
 
 class Learner(Protocol):
     def anchors(self) -> Anchors: ...
@@ -85,12 +98,17 @@ class LearnerSettings(Settings, ABC):
     """A learner's entry point. Importing it must not import torch; `learner` may."""
 
     off_policy: ClassVar[bool] = False  # learns from the method's episodes, and plays none itself
+    whole_steps: ClassVar[bool] = False  # and needs the `steps` of its experience
 
     name: str
 
     def fitted(self, spec: EnvSpec) -> Self:
         """With the defaults that depend on the environment filled in."""
-        return self
+        unset = type(self).model_fields.keys() - self.model_fields_set
+        return self.model_copy(update={k: v for k, v in self._defaults(spec).items() if k in unset})
+
+    def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
+        return {}
 
     @abstractmethod
     def architecture(self, spec: EnvSpec, role: int) -> Architecture: ...

@@ -6,11 +6,11 @@ from pydantic import Field
 
 from maple_evo.archive.policy import Architecture
 from maple_evo.envs.contract import BatchedEnv
-from maple_evo.envs.settings import Count, Number, Positive, Share, Whole
+from maple_evo.envs.registry import task_family
+from maple_evo.envs.settings import Count, Positive, Share, Weight, Whole
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner.learner import Block, Learner, LearnerSettings
 
-Weight = Annotated[Number, Field(ge=0)]
 
 # Defaults that differ by task. docs/pcma.md says which are the paper's.
 TUNED: dict[str, dict[str, Any]] = {
@@ -76,12 +76,8 @@ class OnPolicySettings(LearnerSettings):
     guide_weight: Weight = 0.2
     """λ2, the weight of an agent's own rewards."""
 
-    def fitted(self, spec: EnvSpec) -> Self:
-        unset = type(self).model_fields.keys() - self.model_fields_set
-        return self.model_copy(update={k: v for k, v in self._defaults(spec).items() if k in unset})
-
     def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
-        return ({} if spec.native else COSTLY) | TUNED.get(spec.name, {})
+        return ({} if spec.native else COSTLY) | TUNED.get(task_family(spec.name), {})
 
     def architecture(self, spec: EnvSpec, role: int) -> Architecture:
         own = spec.roles[role]

@@ -57,11 +57,14 @@ def play(
 def _play(env: Any, match: Match, bank: Bank, seeds: Any, record: bool) -> tuple[Scores, Tape]:
     def attempt(given: Any) -> tuple[Scores, Tape]:
         spec, own = env.spec, np.array(given, np.int64, ndmin=1)
-        sums = Scores.blank(own, len(spec.seats), len(spec.objectives))
+        sums = Scores.blank(own, len(spec.seats), len(spec.objectives), len(spec.metrics))
         choices = Choices.blank(spec, own, match.exploration)
         if isinstance(env, NativeEnv):
             return sums, play_fused(env.task, bank, choices, sums, record)
-        return sums, play_stepped(env, bank, choices, sums, record)
+        tape = play_stepped(env, bank, choices, sums, record)
+        if spec.metrics and isinstance(env, Guarded):
+            sums.metrics[0] = env.metrics()
+        return sums, tape
 
     if isinstance(env, Guarded):
         return env.guarded(f"team {match.team.id}", int(seeds[0]), attempt)

@@ -1,26 +1,25 @@
 """Three walkers carry a package: MOMAland's multiwalker, with the rewards of PCMA's Table 3."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pettingzoo.utils import BaseParallelWrapper
 
-from maple_evo.envs.adapter import Adapter
 from maple_evo.envs.contract import Step
+from maple_evo.envs.hosted import TASK, HostedTask
 from maple_evo.envs.momaland_envs import momaland_factory
-from maple_evo.envs.settings import ObjectiveSettings
-
-FIXED = {
-    "objectives": (ObjectiveSettings(name="distance"), ObjectiveSettings(name="stability")),
-    "aggregate": "mean",
-    "task": "info.task_reward",
-}
 
 
 class Split(BaseParallelWrapper):
     """A walker's own rewards are its hull's progress and minus the package's turn. The task reward
     is MOMAland's first objective: 130/30 per metre of the package, less a fall's penalties."""
+
+    settings: ClassVar = {
+        "objectives": [{"name": "distance"}, {"name": "stability"}],
+        "aggregate": "mean",
+    }
+    described: ClassVar = {"version": 1, "reference_point": (-5.0, -5.0)}
 
     def _places(self) -> NDArray[np.float64]:
         world = self.env.unwrapped.env
@@ -32,7 +31,7 @@ class Split(BaseParallelWrapper):
         observations, rewards, terminated, truncated, _ = self.env.step(actions)
         *strides, carried, turned = np.nan_to_num(self._places() - before)  # a fallen hull is gone
         own = {a: np.array([strides[self.possible_agents.index(a)], -abs(turned)]) for a in rewards}
-        infos = {a: {"task_reward": float(rewards[a][0]), "carried": carried} for a in rewards}
+        infos = {a: {TASK: float(rewards[a][0]), "carried": carried} for a in rewards}
         self.carried = carried
         return observations, own, terminated, truncated, infos
 
@@ -41,12 +40,8 @@ def make(**args: Any) -> Split:
     return Split(momaland_factory("momultiwalker_stability_v0")(**args))
 
 
-class Walker(Adapter):
+class Adapted(HostedTask):
     """The team's `distance` is the package's, and not the mean of its walkers'."""
-
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self.spec = self.spec.model_copy(update={"version": 1, "reference_point": (-5.0, -5.0)})
 
     def step(self, actions: NDArray[np.float32]) -> Step:
         step = super().step(actions)

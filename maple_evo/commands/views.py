@@ -144,11 +144,12 @@ class ArchiveViews:
                 *map(Estimate, team.returns.tolist(), team.stderr.tolist()),
                 *([] if team.task is None else [Estimate(team.task, team.task_stderr)]),
                 *([] if team.success is None else [team.success]),
+                *map(Estimate, team.metrics.values(), team.metrics_stderr.values()),
                 ",".join(map(self._short, team.members)),
             ]
             for team in teams
         ]
-        return Table(["team", *self._names, *extras, "members"], rows)
+        return Table(["team", *self._names, *extras, *teams[0].metrics, "members"], rows)
 
     def _short(self, name: str) -> str:
         return name[: self._digits]

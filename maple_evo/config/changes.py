@@ -17,6 +17,7 @@ FREE_KEYS = (
     "env.timeout",
     "env.retries",
     "env.instances",
+    "env.args.servers",
 )
 
 

@@ -4,14 +4,14 @@ import json
 from collections.abc import Iterator
 
 from maple_evo.config.loading import load_config
-from maple_evo.envs.registry import FIXED_BY_TASKS, WALKER, native_env
+from maple_evo.envs.registry import FIXED_BY_TASKS, HOSTED, is_ours, native_env
 from maple_evo.envs.settings import Settings
 
 
 def template(env: str, method: str, stem: str) -> str:
     """`env` and `method` are set. Every other key is there as a comment, with its default."""
     config, _ = load_config({"env": env, "method": method, "output": f"runs/out/{stem}"})
-    native = ":" not in env and env != WALKER
+    native = is_ours(env) and env not in HOSTED
     if native:
         config = config.resolved(native_env(config.env).spec)
     head = (
@@ -20,7 +20,7 @@ def template(env: str, method: str, stem: str) -> str:
         "# Remove the `# ` in front of a key to set it.\n"
     )
     skipped = {"args", "instances", "retries", "timeout"} if native else set()
-    skipped |= set() if ":" in env else set(FIXED_BY_TASKS)
+    skipped |= set(FIXED_BY_TASKS) if is_ours(env) else set()
     return head + "\n".join(_lines(config, "", skipped)) + "\n"
 
 

@@ -111,8 +111,9 @@ class AnchorSet:
         scale: NDArray[np.float64],
         seeds: Seeds,
         experience: Sequence[Experience] = (),
+        number: int = 0,
     ) -> Training:
-        """Start a lesson. The anchors stay as they were until `finish`."""
+        """Start this generation's `number`th lesson. The anchors stay as they were until `finish`."""
         lessons, policies = {}, pool.library.policies
         for index, ((learner, block), rows) in enumerate(zip(self.plans, self._rows, strict=True)):
             if block.role not in self._leaders:
@@ -123,7 +124,7 @@ class AnchorSet:
             lessons[index] = Lesson(
                 preferences=self.preferences[rows],
                 scale=scale,
-                seed=seeds.integer("train", index),
+                seed=seeds.integer("train", index + number * len(self.plans)),
                 experience=experience[block.role] if learner.off_policy else None,
                 teams=teams,
                 pinned=tuple(self.pins),

@@ -18,6 +18,7 @@ from maple_evo.methods.survivors import Survivors
 from maple_evo.methods.variants import Trial, Variants
 from maple_evo.operators import assembly, preferences, refresh
 from maple_evo.pool.pool import Pool
+from maple_evo.pool.worker import Keep
 from maple_evo.rl_inner.experience import Experience
 from maple_evo.seeds import Seeds
 
@@ -36,7 +37,8 @@ class Maple:
         self.scale = Scale(len(spec.objectives))
         self.plans = self.anchors.plans
         self.replays = any(learner.off_policy for learner in settings.learners)
-        self.reuses = self.replays and settings.reuse
+        self.record: Keep = "steps" if any(o.whole_steps for o in settings.learners) else "experience"
+        self.reuses: Keep = self.record if self.replays and settings.reuse else ""
         self.unlearned: list[list[Experience]] = []  # the last candidates', each part by role
 
     def inherit(self, pool: Pool, heritage: Heritage, seeds: Seeds) -> None:
@@ -96,7 +98,7 @@ class Maple:
             [Team(lineup) for lineup in lineups],
             seeds.episodes("training", count).reshape(teams, each),
             noise=1.0 if first else self.settings.noise,  # untrained anchors barely move
-            record=True,
+            record=self.record,
             pinned=list(self.anchors.pins),
         )
         if first:

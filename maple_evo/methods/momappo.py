@@ -4,13 +4,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from maple_evo.envs.settings import Count
+from maple_evo.envs.settings import Count, Weight
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.methods.method import Method, Outcome
 from maple_evo.methods.population import Population, PopulationSettings
 from maple_evo.operators.linear_support import next_weights
 from maple_evo.pool.pool import Pool
-from maple_evo.rl_inner.ppo import MappoSettings, Weight
+from maple_evo.rl_inner.ppo import MappoSettings
 from maple_evo.seeds import Seeds
 
 

@@ -4,29 +4,36 @@ The teams learn alone. NSGA-II only chooses which of their past selves the archi
 """
 
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from maple_evo.archive.records import Member, Scores, Team
-from maple_evo.envs.settings import Count, by_environment
+from maple_evo.envs.settings import Count, Weight, by_environment
 from maple_evo.envs.spec import EnvSpec
+from maple_evo.errors import InputError
 from maple_evo.methods.anchors import AnchorSet, anchor_memory
 from maple_evo.methods.inheriting import inherit
 from maple_evo.methods.method import Heritage, Method, MethodSettings, Outcome
 from maple_evo.methods.scale import Scale
 from maple_evo.methods.survivors import Survivors, scores_memory
 from maple_evo.operators import preferences
-from maple_evo.pool.pool import Pool
-from maple_evo.rl_inner.ppo import OnPolicySettings
+from maple_evo.pool.pool import Pool, Training
+from maple_evo.rl_inner.learner import LearnerSettings
 from maple_evo.seeds import Seeds
 
 
-class PopulationSettings(MethodSettings, OnPolicySettings):
+class PopulationSettings(MethodSettings, LearnerSettings):
     """A method made of this and a learner's settings takes the keys of both."""
+
+    if TYPE_CHECKING:
+        objective_weight: float
+        rounds: int
 
     teams: Count = by_environment()
     """Team preferences, each with one learning team."""
+    preference: tuple[Weight, ...] | None = None
+    """A single team's weights on the objectives; by default even."""
     block: Count = 4
     """Teams trained as one stack, on one rank."""
     survivors: Count = by_environment()
@@ -35,8 +42,13 @@ class PopulationSettings(MethodSettings, OnPolicySettings):
     """Episodes per team in each of the two rounds of selection."""
 
     def resolved(self, spec: EnvSpec) -> Self:
-        own = self.fitted(spec)
-        teams = max(7, len(spec.objectives) + 1) if own.objective_weight else 1
+        own, given = self.fitted(spec), self.preference
+        if given is not None and (len(given) != len(spec.objectives) or not any(given)):
+            names = ", ".join(spec.objective_names)
+            raise InputError(f"method.preference should weigh each of {names}, and not all by 0")
+        if given and (self.teams or 1) > 1:
+            raise InputError(f"method.preference is for one team, and teams is {self.teams}")
+        teams = max(7, len(spec.objectives) + 1) if own.objective_weight and not given else 1
         own = own.with_defaults({"teams": teams, "episodes": 64 if spec.native else 2})
         if own.teams == 1 and "rounds" not in self.model_fields_set:
             own = own.model_copy(update={"rounds": 4 * own.rounds})  # or selection would dominate
@@ -60,6 +72,8 @@ class Population:
     def __init__(self, settings: PopulationSettings, spec: EnvSpec, seeds: Seeds) -> None:
         self.settings, self.spec = settings, spec
         weights = preferences.spread(len(spec.objectives), settings.teams)
+        if settings.preference and settings.teams == 1:
+            weights[0] = np.divide(settings.preference, sum(settings.preference))
         self.anchors = AnchorSet(spec, weights, [settings], settings.block, seeds)
         self.survivors = Survivors(settings.survivors, spec.has_task)
         self.scale = Scale(len(spec.objectives))
@@ -78,7 +92,7 @@ class Population:
         # Guides that only serve a task reward keep the units in which the task set them against it.
         raw = self.spec.has_task and not self.settings.objective_weight
         span = np.ones_like(self.scale.span) if raw else self.scale.span
-        training, episodes = self.anchors.begin(pool, span, seeds), self.settings.episodes
+        training, episodes = self.begin(pool, span, seeds), self.settings.episodes
 
         def play(teams: list[Team]) -> dict[Team, Scores]:
             scores = pool.evaluate(teams, seeds.episodes("selection", episodes, 0)).scores
@@ -90,6 +104,9 @@ class Population:
         self.scale.observe(list(played.values()))
         self.survivors.select(pool, played, seeds.episodes("selection", episodes, 1))
         return Outcome(self.survivors.scores, metrics)
+
+    def begin(self, pool: Pool, scale: Any, seeds: Seeds) -> Training:
+        return self.anchors.begin(pool, scale, seeds)
 
     def members(self) -> Iterable[Member]:
         return (m for team in (*self.anchors.teams, *self.survivors.scores) for m in team.members)

@@ -108,20 +108,22 @@ class Pool:
         teams: Sequence[Team],
         seeds: NDArray[np.int64],
         noise: float = 0,
-        record: bool = False,
+        record: Keep = "",
         pinned: Sequence[int] = (),
+        sample: bool = False,
     ) -> Evaluated:
         """seeds: [episodes], shared by the teams, or [teams, episodes].
 
-        `pinned` seats get no noise, and leave no experience.
+        `noise` and `sample` are an Exploration's. `pinned` seats do not explore, and leave no
+        experience.
         """
         if not teams:
             return Evaluated([], [])
         seeds = np.broadcast_to(seeds, (len(teams), seeds.shape[-1]))
         free = ~np.isin(np.arange(len(teams[0].members)), pinned)
-        how = Exploration(noise * free[:, None] if pinned else noise)
+        how = Exploration(noise * free[:, None], sample & free) if pinned else Exploration(noise, sample)
         matches = [Match(team, own, how) for team, own in zip(teams, seeds, strict=True)]
-        work = self._share(matches, self.library.policies, "experience" if record else "", pinned)
+        work = self._share(matches, self.library.policies, record, pinned)
         self._ranks.wait([work])
 
         scores, parts = [], list[Scores]()

@@ -26,7 +26,7 @@ from maple_evo.rl_inner.learner import (
 from maple_evo.rl_inner.rollout import Match, play
 
 Call = tuple[str, tuple[Any, ...]]  # a method of Worker, and its arguments
-Keep = Literal["", "experience", "tapes"]
+Keep = Literal["", "experience", "steps", "tapes"]  # `steps` is experience with whole steps
 
 
 class Worker:
@@ -96,12 +96,12 @@ class Worker:
             del self._policies[name]
         self._policies.update({policy.id: policy for policy in new})
         spec, played = self.env.spec, play(self.env.on(device), matches, self._policies, bool(keep))
-        if keep != "experience":
+        if keep in ("", "tapes"):
             return played.scores, played.tapes
         tapes = [Tape.joined(played.tapes)] if spec.native else played.tapes
         roles = range(len(spec.roles))
         return played.scores, [
-            Experience.joined([t.experience(spec, r, pinned) for t in tapes]) for r in roles
+            Experience.joined([t.experience(spec, r, pinned, keep == "steps") for t in tapes]) for r in roles
         ]
 
     def incidents(self) -> tuple[dict[str, int], str]:

@@ -1,4 +1,4 @@
-"""What teams can be compared on: the objectives, and any task reward and success rate."""
+"""What teams can be chosen by: the objectives, and any task reward and success rate."""
 
 import math
 from collections.abc import Mapping, Sequence

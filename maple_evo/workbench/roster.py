@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from maple_evo.archive.policy import Policy
 from maple_evo.archive.records import Member, Origin, Team, lineage
+from maple_evo.envs.registry import task_family
 from maple_evo.envs.spec import EnvSpec, Role
 from maple_evo.errors import InputError
 from maple_evo.workbench.lookup import Source, find_member, find_team, listed
@@ -79,7 +80,7 @@ class Roster:
     def check_task(self, source: Source) -> None:
         ours = self._specs[self._home.path] if self._home else self._spec
         theirs = self._specs[source.path]
-        if _task(theirs) != _task(ours):
+        if (task_family(theirs.name), theirs.version) != (task_family(ours.name), ours.version):
             raise InputError(
                 f"{source.path} is a run of {_task(theirs)}, and this is {_task(ours)}; members "
                 "carry over only within one task"

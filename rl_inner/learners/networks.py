@@ -81,13 +81,6 @@ class Networks:
         return y.unflatten(1, x.shape[1:-1])
 
 
-def by_group(function: Callable[[Tensor], Tensor], x: Tensor, groups: Sequence[int]) -> Tensor:
-    """Apply `function` to the outputs for each discrete choice."""
-    if len(groups) == 1:
-        return function(x)
-    return torch.cat([function(own) for own in x.split(list(groups), dim=-1)], dim=-1)
-
-
 def rows_of(tensor: Tensor) -> backprop.Floats:
     array = (tensor.detach() if tensor.requires_grad else tensor).numpy()
     return np.ascontiguousarray(array.reshape(len(array), -1))
@@ -95,8 +88,7 @@ def rows_of(tensor: Tensor) -> backprop.Floats:
 
 def activations(networks: int, batch: Sequence[int], chain: backprop.Chain) -> backprop.Floats:
     """Room for what `backprop.forward` keeps. torch's memory is on cache lines."""
-    rows = -(-math.prod(batch) // backprop.CHUNK) * backprop.CHUNK
-    return torch.empty(networks, rows * chain.pitch, dtype=torch.float32).numpy()
+    return torch.empty(networks, backprop.kept_size(chain, math.prod(batch)), dtype=torch.float32).numpy()
 
 
 def _forward(weights: Any, chain: backprop.Chain, x: Tensor, kept: backprop.Floats) -> Tensor:

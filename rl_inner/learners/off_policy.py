@@ -1,73 +1,102 @@
 """The off-policy training loop. An algorithm adds only its networks and losses."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from maple_evo.archive.policy import Policy
+from maple_evo.archive.policy import Architecture, Policy, dense_shapes
 from maple_evo.archive.records import Member
 from maple_evo.envs.spec import EnvSpec
+from maple_evo.rl_inner.experience import Experience
 from maple_evo.rl_inner.learner import Anchors, Block, Lesson
 from maple_evo.rl_inner.learners.devices import choose_device, training_mode
 from maple_evo.rl_inner.learners.graphs import Graphs, Tensors
-from maple_evo.rl_inner.learners.stack import Stack
+from maple_evo.rl_inner.learners.stack import Stack, initial
 from maple_evo.rl_inner.normaliser import Normaliser
-from maple_evo.rl_inner.replay import Replay, n_step
+from maple_evo.rl_inner.replay import Columns, Replay
 
 
-class Batch(NamedTuple):
-    """Each is [1, transitions, width], which all anchors share, but for their own `rewards`."""
+@dataclass(frozen=True)
+class Setting:
+    """What an algorithm builds its networks from."""
 
-    observations: Tensor
-    actions: Tensor
-    rewards: Tensor
-    discounts: Tensor
-    next_observations: Tensor
-    masks: Tensor
-    next_masks: Tensor
-    noise: Tensor  # standard normal, the shape of `actions`
+    spec: EnvSpec
+    role: int
+    architecture: Architecture
+    anchors: int
+    rng: np.random.Generator
+    device: torch.device
+
+    @property
+    def groups(self) -> tuple[int, ...]:
+        """The sizes of the discrete choices; none for continuous actions."""
+        actions = self.spec.roles[self.role].actions
+        return actions.groups if actions.kind == "discrete" else ()
+
+    def actor(self, targets: bool) -> Stack:
+        last = {"actor": 0.1, "planner": 0.1}
+        parts = initial(self.architecture.parts, self.anchors, self.rng, 1, last)
+        return Stack(parts, self.device, targets)
+
+    def critics(self, each: int, *sizes: int) -> Stack:
+        """An anchor's are neighbours."""
+        parts = initial(dense_shapes("v", sizes), each * self.anchors, self.rng, 1, {})
+        return Stack(parts, self.device, targets=True)
+
+
+class Memory(Protocol):
+    replay: Replay
+    normaliser: Normaliser  # the actor's
+    parts: dict[str, Any]  # all that has a state
+
+    def add(self, experience: Experience) -> None: ...
+
+    def sample(self, lesson: Lesson, rng: np.random.Generator) -> Columns:
+        """A whole lesson's rows and noise, along the second axis."""
 
 
 class Algorithm(Protocol):
     stacks: dict[str, Stack]  # "actor" is the policy
-    period: int  # critic updates per actor update
 
-    def learn(self, batch: Batch, done: int) -> dict[str, Any]:
-        """All updates of a lesson, of which `done` in this period came before. -> metrics"""
+    def learn(self, batch: Tensors, done: int) -> dict[str, Any]:
+        """A lesson's updates. `done` came since the actor's last one. -> metrics"""
+
+
+def each_update(batch: Tensors, updates: int, done: int) -> Iterator[tuple[int, Tensors]]:
+    columns = (own.chunk(updates, dim=1) for own in batch.values())
+    for number, parts in enumerate(zip(*columns, strict=True), start=done + 1):
+        yield number, dict(zip(batch, parts, strict=True))
 
 
 class OffPolicyLearner:
     def __init__(
         self,
-        algorithm: Callable[..., Algorithm],
+        algorithm: Callable[[Any, Setting], Algorithm],
+        memory: Callable[[Any, EnvSpec, int], Memory],
         settings: Any,
         spec: EnvSpec,
         block: Block,
         device: str,
     ) -> None:
-        self._settings, self._block, self._device = settings, block, choose_device(device)
-        self._architecture = settings.architecture(spec, block.role)
-        rng = np.random.default_rng(block.seed)
-        count, actions = len(block.preferences), spec.roles[block.role].actions
-        groups = actions.groups if actions.kind == "discrete" else ()
-        self.algorithm = algorithm(settings, self._architecture, groups, count, rng, self._device)
-        self._replay = Replay(settings.replay)
-        self._normaliser = Normaliser(self._architecture.sizes[0])
+        self._settings, self._role, self._device = settings, block.role, choose_device(device)
+        self._architecture = own = settings.architecture(spec, block.role)
+        self._preferences, rng = block.preferences, np.random.default_rng(block.seed)
+        setting = Setting(spec, block.role, own, len(block.preferences), rng, self._device)
+        self.algorithm = algorithm(settings, setting)
+        self._memory = memory(settings, spec, block.role)
         self._seats = spec.seat_roles.count(block.role)
         self._updates = 0
         self.graphs = Graphs(self._device)
 
     def anchors(self) -> Anchors:
-        terms = self._normaliser.terms().ravel()
+        terms = self._memory.normaliser.terms().ravel()
         rows = self.algorithm.stacks["actor"].rows()
         policies = [Policy(self._architecture, np.concatenate([terms, row])) for row in rows]
-        return Anchors(
-            policies, [(Member(p.id, self._block.role),) * self._seats for p in policies]
-        )
+        return Anchors.seated(policies, self._preferences, self._role, self._seats)
 
     def train(self, lesson: Lesson) -> Anchors:
         metrics = self.learn(lesson)
@@ -76,45 +105,23 @@ class OffPolicyLearner:
         return anchors
 
     def learn(self, lesson: Lesson) -> dict[str, Tensor]:
-        """A generation's updates. Nothing is read back from the device."""
+        """A lesson's updates. Nothing is read back from the device."""
         assert lesson.experience is not None
-        self._normaliser.add(lesson.experience.observations)
-        self._replay.add(n_step(lesson.experience, self._settings.n_step, self._settings.gamma))
+        self._preferences, memory = lesson.preferences, self._memory
+        memory.add(lesson.experience)
         with training_mode():
             for place, policy in lesson.replacements.items():
-                self.algorithm.stacks["actor"].replace(place, self._normaliser.adopt(policy))
-            if not len(self._replay):
+                self.algorithm.stacks["actor"].replace(place, memory.normaliser.adopt(policy))
+            if not len(memory.replay):
                 return {}
-            done = self._updates % self.algorithm.period
+            done = self._updates % self._settings.policy_delay
             self._updates += self._settings.updates
-            sampled = self._sampled(lesson)
-            return self.graphs.run(
-                lambda own: self.algorithm.learn(Batch(**own), done), sampled, done
-            )
-
-    def _sampled(self, lesson: Lesson) -> Tensors:
-        rng = np.random.default_rng(lesson.seed)
-        rows = self._replay.sample((1, self._settings.updates * self._settings.batch), rng)
-        mean, scale = self._normaliser.terms()
-        for name in ("observations", "next_observations"):
-            rows[name] = (rows[name] - mean) * scale
-        rows["rewards"] = self._scalarised(rows["rewards"], lesson.preferences / lesson.scale)
-        rows["noise"] = rng.standard_normal(rows["actions"].shape, np.float32)
-        return {name: torch.from_numpy(own).to(self._device) for name, own in rows.items()}
-
-    def _scalarised(self, rewards: NDArray[np.float32], weights: Any) -> NDArray[np.float32]:
-        """[1, transitions, objectives] -> [anchors, transitions, 1], λ·r on one scale.
-
-        Each anchor's rewards then get a root mean square of 1, so no setting depends on units.
-        """
-        utility = sum(
-            own * weight[:, None] for own, weight in zip(rewards[0].T, weights.T, strict=True)
-        )
-        size = np.sqrt(np.square(utility).mean(axis=1, keepdims=True))
-        return (utility / np.where(size > 0, size, 1)).astype(np.float32)[..., None]
+            rows = memory.sample(lesson, np.random.default_rng(lesson.seed))
+            batch = {name: torch.from_numpy(own).to(self._device) for name, own in rows.items()}
+            return self.graphs.run(lambda own: self.algorithm.learn(own, done), batch, done)
 
     def _parts(self) -> dict[str, Any]:
-        return {"replay": self._replay, "normaliser": self._normaliser, **self.algorithm.stacks}
+        return self._memory.parts | self.algorithm.stacks
 
     def state(self) -> dict[str, Any]:
         return {"updates": self._updates} | {k: part.state() for k, part in self._parts().items()}

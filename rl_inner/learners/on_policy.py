@@ -97,12 +97,7 @@ class OnPolicyLearner:
         policies = [
             Policy(self._architecture, np.concatenate([terms, w])) for w in self.actor.rows()
         ]
-        members = []
-        for policy, preference in zip(policies, self._preferences.tolist(), strict=True):
-            given = tuple(preference) if self._architecture.planner else ()
-            agents = [n if self._architecture.embedding else 0 for n in range(len(self._seats))]
-            members.append(tuple(Member(policy.id, self._role, agent, given) for agent in agents))
-        return Anchors(policies, members)
+        return Anchors.seated(policies, self._preferences, self._role, len(self._seats))
 
     def train(self, lesson: Lesson) -> Anchors:
         rounds, tapes = self.rounds(lesson), None

@@ -11,10 +11,11 @@ from maple_evo.rl_inner.ppo import PpoSettings
 
 
 def scalar_rewards(batch: Batch, settings: PpoSettings) -> Tensor:
-    """-> [anchors, steps, agents]: task + w p̄·objectives + λ2 times the equally weighted guide."""
+    """-> [anchors, steps, agents]: task + w p̄·objectives + λ2 p̄·guide"""
     weighted = (batch["team_preference"] * batch["objectives"]).sum(dim=-1, keepdim=True)
     team = settings.task_weight * batch["task"] + settings.objective_weight * weighted
-    return team + settings.guide_weight * batch["guide"].mean(dim=-1)
+    own = (batch["team_preference"][:, :, None] * batch["guide"]).sum(dim=-1)
+    return team + settings.guide_weight * own
 
 
 class Ppo:

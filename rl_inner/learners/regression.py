@@ -48,3 +48,6 @@ class Regression:
         value, slope = self.gradient(rows)
         self._stack.step(slope, lr, max_norm)
         return value
+
+    def whole_step(self, lr: float) -> Any:
+        return self.step(torch.arange(self.rows, device=self._given[0].device), lr)

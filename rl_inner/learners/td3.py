@@ -1,59 +1,44 @@
 """TD3 (Fujimoto et al. 2018), with critics on the agent's own observation and action."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from maple_evo.archive.policy import Architecture, dense_shapes
 from maple_evo.rl_inner import fused_td3
 from maple_evo.rl_inner.learners import devices
-from maple_evo.rl_inner.learners.networks import Networks, by_group
-from maple_evo.rl_inner.learners.off_policy import Batch
-from maple_evo.rl_inner.learners.stack import Stack, descend, initial
+from maple_evo.rl_inner.learners.draws import gumbel, gumbel_softmax
+from maple_evo.rl_inner.learners.graphs import Tensors
+from maple_evo.rl_inner.learners.networks import Networks
+from maple_evo.rl_inner.learners.off_policy import Setting, each_update
+from maple_evo.rl_inner.learners.stack import descend
 from maple_evo.rl_inner.td3 import Td3Settings
 from maple_evo.rl_inner.vectors import RELU, TANH
 
 
-def gumbel(normal: Tensor) -> Tensor:
-    """-log(-log Φ(z)) of a standard normal z is standard Gumbel."""
-    return -(-torch.special.log_ndtr(normal)).clamp(min=1e-20).log()
+class Batch(NamedTuple):
+    """Each is [1, transitions, width], which all anchors share, but for their own `rewards`."""
 
-
-def gumbel_softmax(logits: Tensor, masks: Tensor, noise: Tensor, groups: Sequence[int]) -> Tensor:
-    """A legal one-hot draw from softmax(logits), with the gradient of the relaxed draw."""
-    return by_group(_straight_through, (logits + noise).masked_fill(masks == 0, -1e9), groups)
-
-
-def _straight_through(scores: Tensor) -> Tensor:
-    soft = scores.softmax(dim=-1)
-    hard = torch.zeros_like(soft).scatter_(-1, soft.argmax(dim=-1, keepdim=True), 1.0)
-    return hard + (soft - soft.detach())
+    observations: Tensor
+    actions: Tensor
+    rewards: Tensor
+    discounts: Tensor
+    next_observations: Tensor
+    masks: Tensor
+    next_masks: Tensor
+    noise: Tensor  # standard normal, the shape of `actions`
 
 
 class Td3:
-    def __init__(
-        self,
-        settings: Td3Settings,
-        actor: Architecture,
-        groups: Sequence[int],
-        anchors: int,
-        rng: np.random.Generator,
-        device: torch.device,
-    ) -> None:
-        self._settings, self._groups = settings, groups
-        critic = dense_shapes("v", (actor.sizes[0] + actor.sizes[-1], *settings.critic_hidden, 1))
-        parts = initial(actor.parts, anchors, rng, 1, {"actor": 0.1})
-        self.actor = Stack(parts, device, targets=True)
-        twins = initial(critic, 2 * anchors, rng, 1, {})  # each anchor's Q1, and then its Q2
-        self.critics = Stack(twins, device, targets=True)
-        self._q1 = Networks(self.critics.weights[::2], critic)
+    def __init__(self, settings: Td3Settings, setting: Setting) -> None:
+        self._settings, self._groups, sizes = settings, setting.groups, setting.architecture.sizes
+        self.actor = setting.actor(targets=True)
+        self.critics = setting.critics(2, sizes[0] + sizes[-1], *settings.critic_hidden, 1)
+        self._q1 = Networks(self.critics.weights[::2], self.critics.frozen.shapes)
         self.stacks = {"actor": self.actor, "critics": self.critics}
-        self.period = settings.policy_delay
 
-    def learn(self, batch: Batch, done: int) -> dict[str, Any]:
+    def learn(self, columns: Tensors, done: int) -> dict[str, Any]:
+        batch = Batch(**columns)
         settings, smoothing = self._settings, self._settings.target_noise
         noise = gumbel(batch.noise) if self._groups else smoothing * batch.noise.clamp(-2.5, 2.5)
         batch = batch._replace(noise=noise)
@@ -68,9 +53,8 @@ class Td3:
             )
             loss: Any = fused_td3.lesson(self.actor.arrays, self.critics.arrays, *given)
         else:
-            parts = zip(*(own.split(settings.batch, dim=1) for own in batch), strict=True)
-            for number, part in enumerate(parts, start=done + 1):
-                loss = self.update(Batch(*part), number)
+            for number, part in each_update(batch._asdict(), settings.updates, done):
+                loss = self.update(Batch(**part), number)
         return {"critic_loss": loss / len(self.critics.weights)}
 
     def update(self, batch: Batch, number: int) -> Tensor:

@@ -1,0 +1,1 @@
+"""SMAC's battles in StarCraft II itself."""

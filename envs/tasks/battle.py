@@ -1,0 +1,163 @@
+"""A SMAC battle as its agents meet it: observations, masks, the global state and rewards.
+
+The real game and our simulator both keep their units in this record, so that a policy fits both.
+It has one row per unit: the n allies, and then the n enemies. Stalkers come before zealots.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import register_jitable
+
+from maple_evo.envs.native import Flags, Floats, Result, team_spec
+from maple_evo.envs.spec import DiscreteActions, EnvSpec
+
+X, Y, HEALTH, SHIELD, KIND = range(5)
+COOLDOWN = 5  # game ticks until its weapon is ready
+ORDER = 6  # an ally's last action, or -1
+OPEN = 7  # an ally's: one bit for each direction in which it can walk
+ATTACKERS = 7  # an enemy's: one bit for each ally that was last ordered to attack it
+HAD_HEALTH, HAD_SHIELD = 8, 9  # when rewards were last paid
+ROW = 12  # the rest is the simulator's own
+
+MARINE, STALKER, ZEALOT = range(3)
+FULL_HEALTH, FULL_SHIELD, FULL_COOLDOWN = (45.0, 80.0, 100.0), (0.0, 80.0, 50.0), (15, 35, 22)
+NO_OP, STOP, MOVE, ATTACK = 0, 1, 2, 6  # the first action of each kind
+EAST, NORTH = (0.0, 0.0, 1.0, -1.0), (1.0, -1.0, 0.0, 0.0)  # of a move north, south, east or west
+SIGHT, SHOOTING, STRIDE, TICKS = np.float32(9), np.float32(6), np.float32(2), 8
+OBJECTIVES = ("damage", "health")
+
+
+class Map(NamedTuple):
+    army: tuple[int, ...]  # each side's
+    limit: int
+
+
+MAPS = {
+    "3m": Map((MARINE,) * 3, 60),
+    "2s3z": Map((STALKER,) * 2 + (ZEALOT,) * 3, 120),
+    "8m": Map((MARINE,) * 8, 120),
+}
+
+
+def battle_spec(game: str, name: str) -> EnvSpec:
+    army, limit = MAPS[name]
+    count, extra = len(army), 0 if army[0] == MARINE else 3
+    return team_spec(
+        f"{game}:{name}", count, 4 + (2 * count - 1) * (5 + extra) + 1 + extra,
+        DiscreteActions(groups=(ATTACK + count,), starts=(0,)), OBJECTIVES, masked=True, version=1,
+        horizon=limit, reference_point=(-0.1, -1.5), has_task=True, has_success=True,
+    )  # fmt: skip
+
+
+@register_jitable
+def enlist(state: Floats, unit: int, kind: int) -> None:
+    """A fresh unit, but for its place."""
+    own = state[unit * ROW : (unit + 1) * ROW]
+    for field in range(HEALTH, ROW):
+        own[field] = 0
+    own[HEALTH] = own[HAD_HEALTH] = FULL_HEALTH[kind]
+    own[SHIELD] = own[HAD_SHIELD] = FULL_SHIELD[kind]
+    own[KIND], own[ORDER] = kind, -1
+
+
+@register_jitable(forceinline=True)
+def _condition(state: Floats, unit: int, enemy: bool, seen: Floats, at: int) -> int:
+    """Health, and for Protoss shields and type. SMAC's type bits are the other way round for
+    enemies. -> the next place in `seen`"""
+    kind = int(state[unit * ROW + KIND])
+    seen[at] = state[unit * ROW + HEALTH] / np.float32(FULL_HEALTH[kind])
+    if kind == MARINE:
+        return at + 1
+    seen[at + 1] = state[unit * ROW + SHIELD] / np.float32(FULL_SHIELD[kind])
+    seen[at + 2 + int((kind == STALKER) == enemy)] = 1
+    return at + 4
+
+
+@register_jitable
+def observe(state: Floats, observations: Floats, masks: Flags) -> None:
+    count = len(observations)
+    width = 5 if state[KIND] == MARINE else 8
+    for ally in range(count):
+        seen, legal, own = observations[ally], masks[ally], ally * ROW
+        for i in range(len(seen)):
+            seen[i] = 0
+        for i in range(len(legal)):
+            legal[i] = False
+        if state[own + HEALTH] <= 0:
+            legal[NO_OP] = True
+            continue
+        legal[STOP] = True
+        for way in range(4):
+            seen[way] = int(state[own + OPEN]) >> way & 1
+            legal[MOVE + way] = seen[way] > 0
+        at = 4
+        for turn in range(2 * count):
+            enemy = turn < count
+            unit = turn + count if enemy else turn - count
+            if unit == ally:
+                continue
+            dx, dy = state[unit * ROW + X] - state[own + X], state[unit * ROW + Y] - state[own + Y]
+            distance = np.float32(math.sqrt(dx * dx + dy * dy))
+            if distance < SIGHT and state[unit * ROW + HEALTH] > 0:
+                seen[at] = not enemy or distance <= SHOOTING
+                seen[at + 1], seen[at + 2], seen[at + 3] = distance / SIGHT, dx / SIGHT, dy / SIGHT
+                _condition(state, unit, enemy, seen, at + 4)
+                if enemy:
+                    legal[ATTACK + turn] = distance <= SHOOTING
+            at += width
+        _condition(state, ally, False, seen, at)
+
+
+@register_jitable(forceinline=True)
+def _lost(state: Floats, unit: int) -> np.float32:
+    """Health and shields lost since the last call. Shields that grow back count for nothing."""
+    own, none = state[unit * ROW :], np.float32(0)
+    lost = max(own[HAD_HEALTH] - own[HEALTH], none) + max(own[HAD_SHIELD] - own[SHIELD], none)
+    own[HAD_HEALTH], own[HAD_SHIELD] = own[HEALTH], own[SHIELD]
+    return lost
+
+
+@register_jitable
+def settle(state: Floats, guide: Floats) -> Result:
+    """A step's rewards, in shares of one army's health and shields.
+
+    The game does not say who hit whom. So an enemy's loss is split evenly among the allies that
+    were ordered to attack it in this step, or else among those that last were.
+    """
+    count, army, allies, enemies = len(guide), np.float32(0), 0, 0
+    for ally in range(count):
+        kind = int(state[ally * ROW + KIND])
+        army += np.float32(FULL_HEALTH[kind] + FULL_SHIELD[kind])
+    for n in range(count):
+        enemy, ordered, sharing = (count + n) * ROW, 0, 0
+        allies += int(state[n * ROW + HEALTH] > 0)
+        enemies += int(state[enemy + HEALTH] > 0)
+        guide[n, 1] -= _lost(state, n) / army
+        for ally in range(count):
+            ordered |= int(state[ally * ROW + ORDER] == ATTACK + n) << ally
+        attackers = ordered if ordered else int(state[enemy + ATTACKERS])
+        state[enemy + ATTACKERS], lost = attackers, _lost(state, count + n)
+        for ally in range(count):
+            sharing += attackers >> ally & 1
+        for ally in range(count):
+            if attackers >> ally & 1:
+                guide[ally, 0] += lost / (army * np.float32(sharing))
+    won = enemies == 0 and allies > 0
+    return np.float32(won), won, allies == 0 or enemies == 0
+
+
+def global_state(state: Floats, centre: Any = (16, 16), extent: Any = (32, 32)) -> Floats:
+    """SMAC's: the allies, the enemies, and each ally's last action."""
+    rows = state.reshape(-1, ROW)
+    count, parts = len(rows) // 2, []
+    for unit, own in enumerate(rows):
+        condition, ally = np.zeros(4, np.float32), unit < count
+        size = _condition(state, unit, not ally, condition, 0)
+        health, *protoss = condition[:size]
+        cooldown = [own[COOLDOWN] / FULL_COOLDOWN[int(own[KIND])]] * ally
+        place = (own[[X, Y]] - centre) / extent
+        parts.append((health > 0) * np.array([health, *cooldown, *place, *protoss]))
+    last = rows[:count, ORDER, None] == np.arange(ATTACK + count)
+    return np.concatenate([*parts, last.ravel()], dtype=np.float32)

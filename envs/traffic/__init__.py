@@ -1,0 +1,1 @@
+"""The intersection: one task over two simulators."""

@@ -1,0 +1,85 @@
+"""MADDPG, SAC and off-policy PCMA as methods of their own."""
+
+from typing import Any
+
+from maple_evo.envs.settings import Count, Share
+from maple_evo.envs.spec import EnvSpec
+from maple_evo.methods.method import Method
+from maple_evo.methods.population import Population, PopulationSettings
+from maple_evo.pool.pool import Pool, Training
+from maple_evo.rl_inner.off_policy import MaddpgSettings, PcmaSacSettings, SacSettings
+from maple_evo.seeds import Seeds
+
+
+class ExploringSettings(PopulationSettings):
+    rounds: Count = 4
+    """Lessons per generation, each after its own exploring episodes."""
+    exploration: Count = 1000
+    """About how many steps, in whole episodes, a team explores before each lesson."""
+    noise: Share = 0.3
+    """Their action noise, where actions span -1 to 1, or the chance of a random discrete action."""
+
+    def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
+        own: dict[str, Any] = {} if spec.native else {"exploration": 500}
+        if any(role.actions.kind == "discrete" for role in spec.roles):
+            own["noise"] = 0.05  # those actions are drawn from the actor's softmax already
+        return own | super()._defaults(spec)
+
+    def own_steps(self, length: float) -> float:
+        return self.rounds * max(self.exploration, length)
+
+    def build(self, spec: EnvSpec, seeds: Seeds) -> Method:
+        return Exploring(self, spec, seeds)
+
+
+class Exploring(Population):
+    """Plays the episodes that off-policy learners learn from."""
+
+    settings: ExploringSettings
+
+    def begin(self, pool: Pool, scale: Any, seeds: Seeds) -> Training:
+        training = self._lesson(pool, scale, seeds, 0)
+        for number in range(1, self.settings.rounds):
+            self.anchors.finish(pool, training, seeds)
+            training = self._lesson(pool, scale, seeds, number)
+        return training
+
+    def _lesson(self, pool: Pool, scale: Any, seeds: Seeds, number: int) -> Training:
+        settings, teams, known = self.settings, self.anchors.teams, self.survivors.scores.values()
+        lengths = [own.steps.mean() for own in known] or [self.spec.horizon or settings.exploration]
+        count = max(round(settings.exploration * len(lengths) / sum(lengths)), 1)
+        played = pool.evaluate(
+            teams,
+            seeds.episodes("training", len(teams) * count, number).reshape(len(teams), count),
+            noise=settings.noise if known or number else 1.0,  # untrained actors barely move
+            sample=True,
+            record="steps" if settings.whole_steps else "experience",
+            pinned=list(self.anchors.pins),
+        )
+        return self.anchors.begin(pool, scale, seeds, played.experience, number)
+
+
+class _OneTeam(ExploringSettings):
+    def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
+        return super()._defaults(spec) | {"objective_weight": 0.0}
+
+
+class MaddpgMethod(_OneTeam, MaddpgSettings):
+    """One team trained by MADDPG, with a central critic"""
+
+    name: str = "maddpg"
+
+
+class SacMethod(_OneTeam, SacSettings):
+    """One team trained by soft actor-critic, with local critics"""
+
+    name: str = "sac"
+
+
+class PcmaSacMethod(ExploringSettings, PcmaSacSettings):
+    """Off-policy PCMA teams over team preferences; one team where there is a task reward"""
+
+    name: str = "pcma-sac"
+
+    def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
+        return super()._defaults(spec) | {"objective_weight": 0.0 if spec.has_task else 1.0}

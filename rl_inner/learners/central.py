@@ -1,0 +1,55 @@
+"""A critic on every seat's observation and action, and what it needs from a team's steps."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from maple_evo.rl_inner.learners.graphs import Tensors
+from maple_evo.rl_inner.learners.networks import Networks
+from maple_evo.rl_inner.learners.off_policy import Setting
+from maple_evo.rl_inner.learners.regression import Regression
+from maple_evo.rl_inner.vectors import RELU
+
+
+def identified(actor: Networks, observations: Tensor, who: Tensor) -> Tensor:
+    """Observations [1, rows, seats, width], each with the embedding of the one-hot `who`."""
+    seen = observations.expand(len(actor.flat), -1, -1, -1)
+    if "embedding" not in actor.shapes:
+        return seen
+    identity = (who.flatten(1, 2) @ actor["embedding"]).unflatten(1, who.shape[1:3])
+    return torch.cat([seen, identity.expand(-1, seen.shape[1], -1, -1)], dim=-1)
+
+
+class CentralCritic:
+    """`when` is "" for a step, and "next_" for the one that its value is estimated from."""
+
+    def __init__(self, setting: Setting, hidden: tuple[int, ...], outputs: int) -> None:
+        spec, self._sizes = setting.spec, setting.architecture.sizes
+        inputs = len(spec.seats) * (spec.observation_width + spec.action_width)
+        self.stack = setting.critics(1, inputs, *hidden, outputs)
+        ids = np.eye(len(spec.seats))[:, np.array(spec.seat_roles) == setting.role]
+        self.who = torch.tensor(ids[None, None], dtype=torch.float32, device=setting.device)
+
+    def observations(self, batch: Tensors, when: str) -> Tensor:
+        """Every seat's, cut to what our actor takes."""
+        return batch[f"team_{when}observations"][..., : self._sizes[0]]
+
+    def masks(self, batch: Tensors, when: str) -> Tensor:
+        return batch[f"team_{when}masks"][..., : self._sizes[-1]]
+
+    def value(
+        self, networks: Networks, batch: Tensors, when: str, actions: Tensor, seats: Tensor
+    ) -> Tensor:
+        """With `actions` in those of `seats` that act. The others do as they were recorded to."""
+        recorded = batch[f"team_{when}actions"]
+        actions = torch.nn.functional.pad(actions, (0, recorded.shape[-1] - self._sizes[-1]))
+        joint = torch.lerp(recorded, actions, seats * batch[f"team_{when}acted"])
+        return networks.mlp("v", _inputs(batch[f"team_{when}observations"], joint), RELU)
+
+    def learn(self, batch: Tensors, targets: Tensor, counts: Tensor, lr: float) -> Tensor:
+        inputs = _inputs(batch["team_observations"], batch["team_actions"])
+        return Regression(self.stack, inputs, targets, counts).whole_step(lr)
+
+
+def _inputs(observations: Tensor, actions: Tensor) -> Tensor:
+    return torch.cat([observations.flatten(2).expand(len(actions), -1, -1), actions.flatten(2)], -1)

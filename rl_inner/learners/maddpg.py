@@ -1,0 +1,59 @@
+"""MADDPG (Lowe et al. 2017). The agents of a role share an actor, and a critic with a value each."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from maple_evo.rl_inner.learners.central import CentralCritic, identified
+from maple_evo.rl_inner.learners.draws import gumbel, gumbel_softmax
+from maple_evo.rl_inner.learners.graphs import Tensors
+from maple_evo.rl_inner.learners.off_policy import Setting, each_update
+from maple_evo.rl_inner.learners.stack import descend
+from maple_evo.rl_inner.off_policy import MaddpgSettings
+from maple_evo.rl_inner.vectors import TANH
+
+
+class Maddpg:
+    def __init__(self, settings: MaddpgSettings, setting: Setting) -> None:
+        self._settings, self._groups = settings, setting.groups
+        self.actor = setting.actor(targets=True)
+        self.critic = CentralCritic(setting, settings.critic_hidden, len(setting.spec.seats))
+        self.stacks = {"actor": self.actor, "critic": self.critic.stack}
+
+    def learn(self, batch: Tensors, done: int) -> dict[str, Any]:
+        settings = self._settings
+        for number, part in each_update(batch, settings.updates, done):
+            counts = (part["team_ours"] * part["team_acted"])[..., 0]
+            loss = self.critic.learn(part, self.target(part), counts, settings.lr)
+            if number % settings.policy_delay == 0:
+                descend([self.actor], self.actor_loss(part), settings.lr)
+                for stack in self.stacks.values():
+                    stack.follow(settings.tau)
+        return {"critic_loss": loss / len(self.actor.weights)}
+
+    def _action(self, drive: Tensor, masks: Tensor, noise: Tensor) -> Tensor:
+        if not self._groups:
+            return drive.tanh()
+        return gumbel_softmax(drive, masks, gumbel(noise[..., : drive.shape[-1]]), self._groups)
+
+    @torch.no_grad()
+    def target(self, batch: Tensors) -> Tensor:
+        """y_i = r_i + γⁿ Q_i'(o', a'), where each a'_j is π'(o'_j)."""
+        actor, critic = self.actor.targets, self.critic
+        seen = identified(actor, critic.observations(batch, "next_"), critic.who)
+        drive = actor.mlp("actor", seen, TANH)
+        actions = self._action(drive, critic.masks(batch, "next_"), batch["team_next_noise"])
+        future = critic.value(critic.stack.targets, batch, "next_", actions, batch["team_ours"])
+        return batch["team_rewards"][..., :-1] + batch["team_discounts"][..., :-1] * future
+
+    def actor_loss(self, batch: Tensors) -> Tensor:
+        """-Q_i(o, a), where one agent i of each step acts anew and the others as they did."""
+        actor, critic, focus = self.actor.trained, self.critic, batch["team_focus"]
+        given = (critic.observations(batch, ""), critic.masks(batch, ""), batch["team_noise"])
+        observations, masks, noise = ((focus * own).sum(dim=2, keepdim=True) for own in given)
+        seen = identified(actor, observations, focus.transpose(2, 3) @ critic.who)
+        drive = actor.mlp("actor", seen, TANH)
+        actions = self._action(drive, masks, noise)
+        gain = (critic.value(critic.stack.frozen, batch, "", actions, focus) * focus[..., 0]).sum()
+        return (self._settings.saturation * drive.square().sum() - gain) / self._settings.batch

@@ -1,0 +1,66 @@
+"""Off-policy PCMA: SAC on vector values, with a planner that raises a team critic plus λ1 D_α."""
+
+import torch
+from torch import Tensor
+
+from maple_evo.rl_inner.learners import shared_actor
+from maple_evo.rl_inner.learners.central import CentralCritic, identified
+from maple_evo.rl_inner.learners.draws import dirichlet
+from maple_evo.rl_inner.learners.graphs import Tensors
+from maple_evo.rl_inner.learners.networks import Networks
+from maple_evo.rl_inner.learners.off_policy import Setting
+from maple_evo.rl_inner.learners.pcma import concentrations, diversity
+from maple_evo.rl_inner.learners.sac import Sac
+from maple_evo.rl_inner.off_policy import PcmaSacSettings
+
+
+class PcmaSac(Sac):
+    """An agent's critics value the team's reward, and each of its own rewards."""
+
+    settings: PcmaSacSettings
+
+    def __init__(self, settings: PcmaSacSettings, setting: Setting) -> None:
+        self._objectives = len(setting.spec.objectives)
+        super().__init__(settings, setting, values=1 + self._objectives)
+        self.team = CentralCritic(setting, settings.critic_hidden, 1)
+        self.stacks["team"] = self.team.stack
+
+    @torch.no_grad()
+    def preferences(self, seen: Tensor, batch: Tensors, noise: Tensor) -> Tensor:
+        alpha = concentrations(self.actor.frozen, seen.detach(), batch["preference"])
+        return dirichlet(alpha, noise[..., -self._objectives :])
+
+    def rewards(self, batch: Tensors) -> Tensor:
+        return batch["rewards"]
+
+    def utility(self, values: Tensor, preferences: Tensor | None) -> Tensor:
+        """Equation 2 in values: Q_team + λ2 (d p̄ p)·Q_own. The rewards already carry λ2 p̄."""
+        assert preferences is not None
+        own = (preferences * values[..., 1:]).sum(dim=-1, keepdim=True)
+        return values[..., :1] + self._objectives * own
+
+    def _team_value(
+        self, planner: Networks, critic: Networks, batch: Tensors, when: str
+    ) -> tuple[Tensor, Tensor]:
+        """With all of our agents acting on fresh preferences. -> that value, and α"""
+        actor, noise = self.actor.frozen, batch[f"team_{when}noise"]
+        observations, masks = self.team.observations(batch, when), self.team.masks(batch, when)
+        seen = identified(actor, observations, self.team.who)
+        alpha = concentrations(planner, seen, batch["team_preference"])
+        drive = shared_actor.drive(actor, seen, dirichlet(alpha, noise[..., -self._objectives :]))
+        actions, _ = self.act("frozen", drive, observations, masks, noise)
+        return self.team.value(critic, batch, when, actions, batch["team_ours"]), alpha
+
+    def policy_loss(self, batch: Tensors) -> Tensor:
+        """The team critic serves only the planner, and so takes a step just before it."""
+        settings, critic = self.settings, self.team.stack
+        with torch.no_grad():
+            future, _ = self._team_value(self.actor.frozen, critic.targets, batch, "next_")
+            targets = batch["team_rewards"][..., -1:] + batch["team_discounts"][..., -1:] * future
+        self.team.learn(batch, targets, torch.ones_like(targets[:1]), settings.lr)
+        critic.follow(settings.tau)
+
+        value, alpha = self._team_value(self.actor.trained, critic.frozen, batch, "")
+        apart = diversity(alpha, (batch["team_ours"] * batch["team_acted"])[..., 0])
+        gain = value[..., 0] + settings.diversity_weight * apart
+        return super().policy_loss(batch) - gain.mean(dim=1).sum()

@@ -1,0 +1,153 @@
+"""The settings of the off-policy learners."""
+
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field
+
+from maple_evo.archive.policy import Architecture
+from maple_evo.envs.contract import BatchedEnv
+from maple_evo.envs.registry import task_family
+from maple_evo.envs.settings import Count, Number, Positive, Share, Weight, Whole
+from maple_evo.envs.spec import EnvError, EnvSpec
+from maple_evo.rl_inner.learner import Block, Learner, LearnerSettings
+from maple_evo.rl_inner.pcma import PlannerSettings
+
+REPLAY, REPLAY_BYTES = 200_000, 256_000_000
+# Defaults of the learners on whole steps that differ by task.
+TUNED: dict[str, dict[str, Any]] = {
+    "intersection": {"task_weight": 0.1, "objective_weight": 0.0, "guide_weight": 1.0},
+}
+
+
+class OffPolicySettings(LearnerSettings):
+    off_policy: ClassVar[bool] = True
+
+    hidden: tuple[Count, ...] = (64, 64)
+    """The actor's tanh layers."""
+    critic_hidden: tuple[Count, ...] = (64, 64)
+    """Each critic's ReLU layers."""
+    lr: Positive = 1e-3
+    """Adam's step size."""
+    gamma: Share = 0.95
+    """The discount in training. Reported returns are never discounted."""
+    n_step: Annotated[Count, Field(le=100)] = 3
+    """Rewards summed before the critic's estimate takes over."""
+    tau: Share = 0.02
+    """How fast target networks follow."""
+    batch: Count = 128
+    """Transitions per update."""
+    updates: Count = 150
+    """Critic updates per lesson."""
+    policy_delay: Count = 2
+    """Critic updates per actor update."""
+    saturation: Annotated[Number, Field(ge=0)] = 1e-3
+    """A penalty on the actor's squared logits, or output before tanh, to keep its gradient."""
+    replay: Count = REPLAY
+    """Transitions kept per block; by default fewer where they would pass 256 MB."""
+
+    def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
+        transition = 4 * (2 * spec.observation_width + 3 * spec.action_width)
+        seats = len(spec.seats) if self.whole_steps else 1
+        return {"replay": max(min(REPLAY, REPLAY_BYTES // (seats * transition)), 1)}
+
+    def architecture(self, spec: EnvSpec, role: int) -> Architecture:
+        own = spec.roles[role]
+        sizes = (own.observation_size, *self.hidden, own.actions.size)
+        return Architecture(sizes=sizes, discrete=own.actions.kind == "discrete")
+
+    def footprint(self, spec: EnvSpec, block: Block) -> int:
+        actor = self.architecture(spec, block.role)
+        seats = len(spec.seats) if self.whole_steps else 1
+        seen, done = seats * actor.sizes[0], seats * actor.sizes[-1]
+        critic = Architecture(sizes=(seen + done, *self.critic_hidden, 1))
+        transition = 2 * seen + 3 * done + len(spec.objectives) + 1
+        networks = 6 * (actor.size + 2 * critic.size)
+        activations = 4 * self.batch * (seats * sum(actor.sizes) + 2 * sum(critic.sizes))
+        replay = (4 * self.replay + self.updates * self.batch) * transition  # checkpoints copy it
+        return 4 * (replay + len(block.preferences) * (networks + activations))
+
+
+class TeamSettings(OffPolicySettings):
+    """Learners on the whole team's steps, and on the reward of the on-policy baselines."""
+
+    whole_steps: ClassVar[bool] = True
+
+    hidden: Annotated[tuple[Count, ...], Field(min_length=1)] = (64, 64)
+    """The actor's tanh layers."""
+    embedding: Whole = 8
+    """The width of the agent-id embedding."""
+    task_weight: Weight = 1.0
+    """The weight of the task reward."""
+    objective_weight: Weight = 1.0
+    """The weight of the team's objectives, under its preference, beside the task reward."""
+    guide_weight: Weight = 0.2
+    """λ2, the weight of an agent's own rewards."""
+
+    def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
+        if spec.turn_based:
+            raise EnvError(
+                f"{self.name} needs agents that move at once, and those of {spec.name} take turns; "
+                "use td3, pcma, ippo or mappo"
+            )
+        return super()._defaults(spec) | TUNED.get(task_family(spec.name), {})
+
+    def architecture(self, spec: EnvSpec, role: int) -> Architecture:
+        agents = spec.seat_roles.count(role) if self.embedding else 0
+        plain = super().architecture(spec, role)
+        return plain.model_copy(update={"agents": agents, "embedding": self.embedding})
+
+    def rows(self) -> tuple[int, int]:
+        """How many single agents' moves, and how many whole steps, go into an update."""
+        return self.batch, 0
+
+    def _learner(self, algorithm: Any, env: BatchedEnv, block: Block, device: str) -> Learner:
+        from maple_evo.rl_inner.joint import JointMemory
+        from maple_evo.rl_inner.learners.off_policy import OffPolicyLearner
+
+        return OffPolicyLearner(algorithm, JointMemory, self, env.spec, block, device)
+
+
+class MaddpgSettings(TeamSettings):
+    """MADDPG: a critic on all agents' observations and actions (Lowe et al. 2017)"""
+
+    name: str = "maddpg"
+
+    def rows(self) -> tuple[int, int]:
+        return 0, self.batch
+
+    def learner(self, env: BatchedEnv, block: Block, device: str) -> Learner:
+        from maple_evo.rl_inner.learners.maddpg import Maddpg
+
+        return self._learner(Maddpg, env, block, device)
+
+
+class SacSettings(TeamSettings):
+    """Soft actor-critic, with critics on an agent's own observation and action"""
+
+    name: str = "sac"
+    temperature: Positive = 0.2
+    """The first weight of the actor's entropy. It is learned."""
+    entropy_share: Share = 0.3
+    """The entropy that discrete actions aim for, as a share of a uniform choice's."""
+
+    def learner(self, env: BatchedEnv, block: Block, device: str) -> Learner:
+        from maple_evo.rl_inner.learners.sac import Sac
+
+        return self._learner(Sac, env, block, device)
+
+
+class PcmaSacSettings(PlannerSettings, SacSettings):
+    """SAC with PCMA's planner, which gives each agent its own preference"""
+
+    name: str = "pcma-sac"
+
+    def rows(self) -> tuple[int, int]:
+        return self.batch, -(-self.batch // 4)
+
+    def architecture(self, spec: EnvSpec, role: int) -> Architecture:
+        return self.planned(super().architecture(spec, role), spec, "learned")
+
+    def learner(self, env: BatchedEnv, block: Block, device: str) -> Learner:
+        from maple_evo.rl_inner.learners.pcma_sac import PcmaSac
+
+        return self._learner(PcmaSac, env, block, device)
