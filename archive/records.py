@@ -82,7 +82,9 @@ class Scores:
     metrics: NDArray[np.float64]  # [episodes, metrics], those that the spec names
 
     @classmethod
-    def blank(cls, seeds: NDArray[np.int64], seats: int, objectives: int, metrics: int = 0) -> "Scores":
+    def blank(
+        cls, seeds: NDArray[np.int64], seats: int, objectives: int, metrics: int = 0
+    ) -> "Scores":
         """For a rollout to add into."""
         count = len(seeds)
         return cls(

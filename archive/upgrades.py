@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 
 Tree = dict[str, Any]
-MAPLE_AS_IN_1: Tree = {}
+# By a key that marks a kind of method, its new settings at the values that format 1 implied.
+SETTINGS_OF_2: Tree = {"refresh": {"archive": True}, "teams": {"preference": None}}
 
 
 def documents(stored: Tree, version: int) -> Tree:
     """`stored` has a `config` and a `spec`."""
     if version < 2:
         stored["spec"]["metrics"] = []
-        if stored["config"]["method"]["name"] == "maple":
-            stored["config"]["method"] |= MAPLE_AS_IN_1
+        method = stored["config"]["method"]
+        for mark in SETTINGS_OF_2.keys() & method.keys():
+            method.update(SETTINGS_OF_2[mark] | method)
     return stored
 
 

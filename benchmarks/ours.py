@@ -104,6 +104,21 @@ def stepping() -> Round:
     return episodes
 
 
+def battles(name: str) -> Round:
+    """Only the steps of battles that are still going count."""
+    env, worlds = _env(f"combat:{name}"), 1024
+    shape, width = (work.BATTLE_STEPS, worlds, len(env.spec.seats)), env.spec.action_width
+    actions = np.eye(width, dtype=np.float32)[np.random.default_rng(0).integers(1, width, shape)]
+
+    def episodes() -> float:
+        step, steps = env.reset(np.arange(worlds)), 0
+        for joint in actions:
+            steps, step = steps + int(step.alive[:, 0].sum()), env.step(joint)
+        return steps
+
+    return episodes
+
+
 def baddbmm(task: str, episodes: Any = work.TEAM_EPISODES) -> Round:
     """All networks as one stack, stacked beforehand, on the same compiled task."""
     import torch

@@ -36,3 +36,6 @@ def population(task: str, teams: int = TEAMS) -> list[NDArray[np.float32]]:
     layers[-2:] = [0.002 * own for own in layers[-2:]]
     normaliser = np.broadcast_to([[0.1], [2]], (teams, SEATS, 2, sizes[0]))
     return [own.astype(np.float32) for own in (normaliser, *layers)]
+
+
+BATTLE_STEPS = 16  # the march and the thick of the fight, while most units still stand

@@ -51,11 +51,17 @@ class Task:
     step: Callable[[Floats, stream.Stream, Floats, Floats], Result]
     draw: Callable[[Floats], list[Body]] | None = None
     overview: Callable[[Floats], Floats] | None = None
+    constants: tuple[float, ...] = ()  # a state begins as these and then zeros, before its reset
+
+    def states(self, worlds: int) -> Floats:
+        states = np.zeros((worlds, self.state_size), np.float32)
+        states[:, : len(self.constants)] = self.constants
+        return states
 
 
 def try_uncompiled(task: Task) -> None:
     """A few steps in plain Python, which checks the bounds that compiled code does not."""
-    spec, state, luck = task.spec, np.zeros(task.state_size, np.float32), np.ones(1, np.uint64)
+    spec, state, luck = task.spec, task.states(1)[0], np.ones(1, np.uint64)
     step, actions = Step.blank(spec, 1), np.zeros((len(spec.seats), spec.action_width), np.float32)
     actions[:, 0] = 1
     with np.errstate(all="ignore"):
@@ -98,7 +104,7 @@ class NativeEnv:
         self._reset, self._step = _kernels(task.reset, task.observe, task.step)
 
     def reset(self, seeds: NDArray[np.int64]) -> Step:
-        self.states = np.zeros((len(seeds), self.task.state_size), np.float32)
+        self.states = self.task.states(len(seeds))
         self._streams = np.zeros((len(seeds), 1), np.uint64)
         self._running = np.ones(len(seeds), np.bool_)
         self._time = 0

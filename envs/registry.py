@@ -17,6 +17,7 @@ from maple_evo.envs.spec import EnvError, EnvSpec
 _ARMIES = {"3m": "3 marines", "2s3z": "2 stalkers and 3 zealots", "8m": "8 marines"}
 TASKS = {
     "assurance": "Four agents gather sap alone or nectar in pairs",
+    "allelopathy": "Eight agents harvest two shrubs that inhibit each other",
     "spread": "Two particles cover two landmarks",
     "predator_prey": "Four predators corner two faster prey among obstacles",
     "catch": "Four drones capture a fleeing target",
@@ -83,15 +84,18 @@ def build_env(settings: EnvSettings, folder: Path, rank: int = 0) -> BatchedEnv:
     return env
 
 
+def check_name(name: str) -> None:
+    if is_ours(name) and name not in TASKS | HOSTED:
+        raise EnvError(
+            f"env: there is no task {name!r}; the nearest is {nearest(name, TASKS | HOSTED)!r}. "
+            "Other environments are named module:factory or momaland:NAME"
+        )
+
+
 def native_env(settings: EnvSettings) -> BatchedEnv:
     from maple_evo.envs.native import NativeEnv
 
-    if settings.name not in TASKS:
-        raise EnvError(
-            f"env: there is no task {settings.name!r}; the nearest is "
-            f"{nearest(settings.name, [*TASKS, *HOSTED])!r}. Other environments are named "
-            "module:factory or momaland:NAME"
-        )
+    check_name(settings.name)
     _check_not_set(settings)
     family, *variant = settings.name.split(":")
     module = importlib.import_module(f"maple_evo.envs.tasks.{family}")

@@ -69,7 +69,9 @@ class Ledger:
             figures["task"] = float(scores.task.mean())
             if self._spec.has_success:
                 figures["success"] = float(scores.success.mean())
-            figures.update(zip(self._spec.metrics, scores.metrics.mean(axis=0).tolist(), strict=True))
+            figures.update(
+                zip(self._spec.metrics, scores.metrics.mean(axis=0).tolist(), strict=True)
+            )
         return figures
 
     def stamp(self, seconds: float) -> None:

@@ -20,6 +20,9 @@ METHODS = {
     "maddpg": "maple_evo.methods.off_policy:MaddpgMethod",
     "sac": "maple_evo.methods.off_policy:SacMethod",
     "pcma-sac": "maple_evo.methods.off_policy:PcmaSacMethod",
+    "td3-nsga2": "maple_evo.methods.td3_nsga2:Td3Nsga2Method",
+    "mo-aim": "maple_evo.methods.mo_aim:MoAimMethod",
+    "mrl": "maple_evo.methods.mrl:MrlMethod",
 }
 LEARNERS = {
     "td3": "maple_evo.rl_inner.td3:Td3Settings",

@@ -35,3 +35,8 @@ def _crowding(returns: NDArray[np.float64]) -> NDArray[np.float64]:
     crowding = np.full(len(returns), -1.0)
     crowding[distinct] = calc_crowding_distance(-returns[distinct])
     return crowding
+
+
+def tournament(count: int, rng: np.random.Generator) -> int:
+    """The better of two, among `count` teams in the order of `survive`."""
+    return int(rng.integers(count, size=2).min())

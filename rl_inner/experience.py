@@ -79,7 +79,9 @@ class Tape(NamedTuple):
         terminated = np.take_along_axis(self.terminated, stop - 1, axis=1)
         return Moves(stop - time, self.acted & (again <= end), self.acted & terminated)
 
-    def experience(self, spec: EnvSpec, role: int, without: Sequence[int] = (), whole_steps: bool = False) -> "Experience":
+    def experience(
+        self, spec: EnvSpec, role: int, without: Sequence[int] = (), whole_steps: bool = False
+    ) -> "Experience":
         seats = np.array(spec.seat_roles) == role
         seats[list(without)] = False
         episode, seat, step = np.nonzero((self.acted & seats).transpose(0, 2, 1))
@@ -137,5 +139,6 @@ class Experience:
         if len(parts) == 1:
             return parts[0]
         steps = {key: np.concatenate([part.steps[key] for part in parts]) for key in parts[0].steps}
-        columns = zip(*(list(vars(part).values())[:-1] for part in parts), strict=True)
-        return Experience(*map(np.concatenate, columns), steps)  # type: ignore[call-arg]
+        names = (name for name in vars(parts[0]) if name != "steps")
+        columns = {name: np.concatenate([vars(part)[name] for part in parts]) for name in names}
+        return Experience(**columns, steps=steps)

@@ -22,7 +22,7 @@ def play_fused(task: Task, bank: Bank, choices: Choices, sums: Scores, record: b
     assert spec.horizon is not None
     tape = Tape.blank(spec, worlds if record else 0, spec.horizon)
     buffers = (
-        np.zeros((worlds, task.state_size), np.float32),
+        task.states(worlds),
         np.zeros((worlds, 1), np.uint64),
         np.zeros((worlds, seats, spec.observation_width), np.float32),
         np.ones((worlds, seats, spec.action_width), np.bool_),

@@ -84,6 +84,7 @@ def arguments(
         np.stack([own.noise for own in hows]),
         np.stack([own.sample for own in hows]),
         hows[0].groups,
+        task.states(1)[0],
     )
     seats, objectives = len(spec.seats), len(spec.objectives)
     widths = (spec.observation_width, spec.action_width, objectives)
@@ -107,7 +108,7 @@ def thread(reset: Any, observe: Any, step: Any, sizes: Sizes) -> Any:
     episodes = register_jitable(episode_loop(reset, observe, step, seats, objectives))
 
     def one_world(teams: Any, t: Any, s: Any, record: bool) -> None:
-        owners, weights, layers, programs, noise, sample, groups = teams
+        owners, weights, layers, programs, noise, sample, groups, first = teams
         world = cuda.grid(1)
         if world >= len(owners):
             return
@@ -122,7 +123,9 @@ def thread(reset: Any, observe: Any, step: Any, sizes: Sizes) -> Any:
         plans = cuda.local.array((2, seats, objectives), np.float32)
         streams = cuda.local.array((1, seats, 1), np.uint64)
         scratch = cuda.local.array(pitch, np.float32)
-        states[:] = observations[:] = actions[:] = plans[:] = scratch[:] = np.float32(0)
+        for i in range(state):
+            states[0, i] = first[i]
+        observations[:] = actions[:] = plans[:] = scratch[:] = np.float32(0)
         masks[:] = alive[:] = True
         start_seats(streams[0], s[0][world])
 

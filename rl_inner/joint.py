@@ -50,7 +50,9 @@ class JointMemory:
         steps, settings = experience.steps, self._settings
         for role, normaliser in enumerate(self._normalisers):
             present = steps["acted"] & (np.array(self._spec.seat_roles) == role)
-            normaliser.add(steps["observations"][present, : self._spec.roles[role].observation_size])
+            normaliser.add(
+                steps["observations"][present, : self._spec.roles[role].observation_size]
+            )
         rows = n_step_joint(steps, settings.n_step, settings.gamma)
         kept = (rows["acted"] & rows["ours"]).any(axis=1)
         if kept.any():

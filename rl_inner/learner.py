@@ -15,6 +15,7 @@ from maple_evo.envs.settings import Settings
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner.experience import Experience, Tape
 from maple_evo.rl_inner.rollout import Match
+from maple_evo.rl_inner.trajectories import Steps
 
 TRAINING_SEEDS = SEED_RANGE  # a learner's own episodes take seeds below this, and no other use
 
@@ -40,6 +41,7 @@ class Lesson:
     pinned: tuple[int, ...] = ()  # seats that keep their members in those teams, whatever the role
     partners: Mapping[str, Policy] = field(default_factory=dict)  # their policies
     replacements: Mapping[int, Policy] = field(default_factory=dict)  # by place in the block
+    played: Sequence[Steps] = ()  # for an on-policy learner, each anchor's batch, ready made
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Anchors:
     def seated(
         cls, policies: list[Policy], preferences: NDArray[np.float64], role: int, seats: int
     ) -> "Anchors":
-        """A network that tells agents apart gets each one's number, and a planner its anchor's λ."""
+        """A network that tells agents apart gets each one's number, and a planner its own λ."""
         members = []
         for policy, preference in zip(policies, preferences.tolist(), strict=True):
             own = policy.architecture

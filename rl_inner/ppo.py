@@ -1,6 +1,6 @@
 """The settings of the on-policy learners."""
 
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
@@ -11,7 +11,9 @@ from maple_evo.envs.settings import Count, Positive, Share, Weight, Whole
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner.learner import Block, Learner, LearnerSettings
 
-
+_BATTLE = {
+    "diversity_weight": 0.02, "planner_hidden": (32,), "gamma": 0.97, "gae": 0.85, "episodes": 32,
+}  # fmt: skip
 # Defaults that differ by task. docs/pcma.md says which are the paper's.
 TUNED: dict[str, dict[str, Any]] = {
     "spread": {
@@ -29,6 +31,9 @@ TUNED: dict[str, dict[str, Any]] = {
         "guide_weight": 10.0, "lr": 1e-2, "gamma": 0.9, "gae": 0.3, "min_std": 0.4, "embedding": 0,
         "rounds": 16, "balance": True,
     },
+    "combat:3m": _BATTLE | {"guide_weight": 0.3, "lr": 2e-3, "entropy": 0.03},
+    "combat:2s3z": _BATTLE | {"guide_weight": 1.0, "lr": 1.5e-3, "preference": (0.9, 0.1), "rounds": 8},
+    "combat:8m": _BATTLE | {"guide_weight": 2.0, "gamma": 0.95, "gae": 0.7, "preference": (0.9, 0.1)},
     "walker": {
         "diversity_weight": 0.02, "guide_weight": 40.0, "gamma": 0.98, "gae": 0.9, "steps": 2048,
         "rounds": 4, "entropy": 0.0,
@@ -39,6 +44,8 @@ COSTLY = {"steps": 1024, "rounds": 1, "epochs": 6, "lr": 1e-3}
 
 
 class OnPolicySettings(LearnerSettings):
+    learns_std: ClassVar[bool] = True
+
     hidden: Annotated[tuple[Count, ...], Field(min_length=1)] = (64, 64)
     """The actor's tanh layers."""
     critic_hidden: tuple[Count, ...] = (64, 64)
@@ -77,7 +84,10 @@ class OnPolicySettings(LearnerSettings):
     """λ2, the weight of an agent's own rewards."""
 
     def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
-        return ({} if spec.native else COSTLY) | TUNED.get(task_family(spec.name), {})
+        tuned = TUNED.get(task_family(spec.name), {})
+        if spec.name.startswith("starcraft:"):  # the simulator's, but for the sizes
+            return {key: tuned[key] for key in tuned.keys() - {"episodes"}} | COSTLY
+        return ({} if spec.native else COSTLY) | tuned
 
     def architecture(self, spec: EnvSpec, role: int) -> Architecture:
         own = spec.roles[role]

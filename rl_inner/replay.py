@@ -84,7 +84,7 @@ class Replay:
 
 
 class OwnMemory:
-    """Single agents' transitions, with their own rewards. Samples are [1 or anchors, rows, width]."""
+    """Single agents' moves, with their own rewards. Samples are [1 or anchors, rows, width]."""
 
     def __init__(self, settings: Any, spec: EnvSpec, role: int) -> None:
         self._settings, self.replay = settings, Replay(settings.replay)

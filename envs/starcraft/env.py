@@ -102,7 +102,13 @@ class StarCraft(ParallelEnv):
         agents, cut = self.agents, not ended and self._time == self._spec.horizon
         self.agents = [] if ended or cut else agents
         rewards = dict(zip(agents, guide, strict=True))
-        return observations, rewards, dict.fromkeys(agents, ended), dict.fromkeys(agents, cut), infos
+        return (
+            observations,
+            rewards,
+            dict.fromkeys(agents, ended),
+            dict.fromkeys(agents, cut),
+            infos,
+        )
 
     def _read(self, units: list[Dict]) -> None:
         """A unit that the game no longer lists is dead."""

@@ -17,12 +17,13 @@ X, Y, HEALTH, SHIELD, KIND = range(5)
 COOLDOWN = 5  # game ticks until its weapon is ready
 ORDER = 6  # an ally's last action, or -1
 OPEN = 7  # an ally's: one bit for each direction in which it can walk
-ATTACKERS = 7  # an enemy's: one bit for each ally that was last ordered to attack it
+ATTACKERS = 7  # an enemy's: one bit for each ally that last attacked it
 HAD_HEALTH, HAD_SHIELD = 8, 9  # when rewards were last paid
 ROW = 12  # the rest is the simulator's own
 
 MARINE, STALKER, ZEALOT = range(3)
 FULL_HEALTH, FULL_SHIELD, FULL_COOLDOWN = (45.0, 80.0, 100.0), (0.0, 80.0, 50.0), (15, 35, 22)
+RANGE, RADIUS = (5.0, 6.0, 0.1), (0.375, 0.625, 0.5)  # a weapon's range is from edge to edge
 NO_OP, STOP, MOVE, ATTACK = 0, 1, 2, 6  # the first action of each kind
 EAST, NORTH = (0.0, 0.0, 1.0, -1.0), (1.0, -1.0, 0.0, 0.0)  # of a move north, south, east or west
 SIGHT, SHOOTING, STRIDE, TICKS = np.float32(9), np.float32(6), np.float32(2), 8
@@ -119,12 +120,21 @@ def _lost(state: Floats, unit: int) -> np.float32:
     return lost
 
 
+@register_jitable(forceinline=True)
+def _reaches(state: Floats, at: int, target: int) -> bool:
+    """Whether its weapon can have, given that the target may have walked off for a whole step."""
+    kind, theirs = int(state[at + KIND]), int(state[target + KIND])
+    dx, dy = state[target + X] - state[at + X], state[target + Y] - state[at + Y]
+    reach = np.float32(RANGE[kind] + RADIUS[kind] + RADIUS[theirs] + 1.5)
+    return dx * dx + dy * dy <= reach * reach
+
+
 @register_jitable
 def settle(state: Floats, guide: Floats) -> Result:
     """A step's rewards, in shares of one army's health and shields.
 
     The game does not say who hit whom. So an enemy's loss is split evenly among the allies that
-    were ordered to attack it in this step, or else among those that last were.
+    attacked it in this step, or else among those that last did.
     """
     count, army, allies, enemies = len(guide), np.float32(0), 0, 0
     for ally in range(count):
@@ -136,7 +146,8 @@ def settle(state: Floats, guide: Floats) -> Result:
         enemies += int(state[enemy + HEALTH] > 0)
         guide[n, 1] -= _lost(state, n) / army
         for ally in range(count):
-            ordered |= int(state[ally * ROW + ORDER] == ATTACK + n) << ally
+            if state[ally * ROW + ORDER] == ATTACK + n and _reaches(state, ally * ROW, enemy):
+                ordered |= 1 << ally
         attackers = ordered if ordered else int(state[enemy + ATTACKERS])
         state[enemy + ATTACKERS], lost = attackers, _lost(state, count + n)
         for ally in range(count):

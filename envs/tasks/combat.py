@@ -8,17 +8,41 @@ from numba.extending import register_jitable
 from maple_evo.envs.native import Body, Floats, Result, Task
 from maple_evo.envs.stream import Stream, uniform
 from maple_evo.envs.tasks.battle import (
-    ATTACK, COOLDOWN, EAST, FULL_HEALTH, FULL_SHIELD, HEALTH, KIND, MAPS, MARINE, MOVE, NO_OP,
-    NORTH, OPEN, ORDER, ROW, SHIELD, STALKER, TICKS, ZEALOT, X, Y, battle_spec, enlist,
-    global_state, observe, settle,
+    ATTACK,
+    COOLDOWN,
+    EAST,
+    FULL_HEALTH,
+    FULL_SHIELD,
+    HEALTH,
+    KIND,
+    MAPS,
+    MARINE,
+    MOVE,
+    NO_OP,
+    NORTH,
+    OPEN,
+    ORDER,
+    RADIUS,
+    RANGE,
+    ROW,
+    SHIELD,
+    STALKER,
+    TICKS,
+    ZEALOT,
+    X,
+    Y,
+    battle_spec,
+    enlist,
+    global_state,
+    observe,
+    settle,
 )  # fmt: skip
 
 CALM, WOUNDS = 10, 11  # ticks since it was last hit; what it is losing in this tick
-# By kind. Times are in ticks, of which a game second has 16. Ranges are from edge to edge.
+# By kind. Times are in ticks, of which a game second has 16.
 ARMOUR, DAMAGE, HITS = (0.0, 1.0, 1.0), (6.0, 10.0, 8.0), (1, 1, 2)
 PERIOD = (0.8608 * 16, 1.44 * 16, 1.2 * 16)
 SPEED = (2.25 / 16, 2.9531 / 16, 2.25 / 16)
-RANGE, RADIUS = (5.0, 6.0, 0.1), (0.375, 0.625, 0.5)
 BONUS = np.float32(4)  # a stalker's, against stalkers
 REGENERATION, RESPITE = np.float32(2 / 16), 160
 NOTICE = np.float32(6.5)  # an enemy takes a target this near, which no weapon outranges

@@ -6,8 +6,21 @@ import numpy as np
 
 from maple_evo.envs.native import Floats
 from maple_evo.envs.tasks.battle import (
-    ATTACK, EAST, HEALTH, KIND, MARINE, MOVE, NO_OP, NORTH, OPEN, ORDER, ROW, SHIELD, SHOOTING,
-    STOP, ZEALOT,
+    ATTACK,
+    EAST,
+    HEALTH,
+    KIND,
+    MARINE,
+    MOVE,
+    NO_OP,
+    NORTH,
+    OPEN,
+    ORDER,
+    ROW,
+    SHIELD,
+    SHOOTING,
+    STOP,
+    ZEALOT,
 )  # fmt: skip
 
 WAYS = np.array([EAST, NORTH]).T
@@ -45,7 +58,9 @@ class Script:
 
         hides = np.arange(count)[::-1] >= round(self.fighters * count)
         orders = np.where(hides, np.where(open_ways[..., 0], MOVE, STOP), orders)
-        return np.eye(ATTACK + count, dtype=np.float32)[np.where(allies[..., HEALTH], orders, NO_OP)]
+        return np.eye(ATTACK + count, dtype=np.float32)[
+            np.where(allies[..., HEALTH], orders, NO_OP)
+        ]
 
 
 REFERENCE = [Script(), Script(dodging=False), Script(False, 0.3), Script(False, 0)]

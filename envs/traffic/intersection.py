@@ -41,7 +41,9 @@ class Options(Settings):
     def read(cls, args: Dict) -> Self:
         servers = args.get("servers")
         try:
-            return cls(**args | ({"servers": [servers]} if isinstance(servers, str) else {}))
+            return cls.model_validate(
+                args | ({"servers": [servers]} if isinstance(servers, str) else {})
+            )
         except ValidationError as error:
             first = error.errors()[0]
             key = first.get("ctx", {}).get("key") or next(iter(first["loc"]), "servers")

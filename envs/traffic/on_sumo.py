@@ -9,8 +9,18 @@ import libsumo
 import numpy as np
 
 from maple_evo.envs.traffic.routes import (
-    ACCELERATION, APPROACH, ARM, ARMS, BRAKING, CAR_LENGTH, CAR_WIDTH, HALF, LANE, ROUTES,
-    TOP_SPEED, Route,
+    ACCELERATION,
+    APPROACH,
+    ARM,
+    ARMS,
+    BRAKING,
+    CAR_LENGTH,
+    CAR_WIDTH,
+    HALF,
+    LANE,
+    ROUTES,
+    TOP_SPEED,
+    Route,
 )  # fmt: skip
 from maple_evo.envs.traffic.simulator import TICK
 
@@ -37,7 +47,9 @@ class Sumo:
 
     def _check_owner(self) -> None:
         if Sumo._owner is not self:
-            raise RuntimeError("SUMO runs one episode at a time in a process, and another has begun")
+            raise RuntimeError(
+                "SUMO runs one episode at a time in a process, and another has begun"
+            )
 
     def add(self, car: int, route: Route, speed: float) -> bool:
         self._check_owner()

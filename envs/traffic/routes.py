@@ -1,6 +1,6 @@
 """The junction's geometry, from which both simulators' maps are made.
 
-Cars keep right. Arm 0 comes from the south, and the others follow anticlockwise. Lengths are metres.
+Cars keep right. Arm 0 comes from the south, and the others follow anticlockwise. In metres.
 """
 
 import math

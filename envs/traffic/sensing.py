@@ -51,7 +51,11 @@ def observation(car: Car, cars: Collection[Car]) -> NDArray[np.float32]:
             seen[9:11] = 1 - gap / REACH, faster
         side, lead = (other.route.arm - car.route.arm) % 4, other.place - car.place
         at = 11 + 8 * (side - 1) + 4 * (lead < 0)
-        if side and max(car.beyond, other.beyond) < CAR_LENGTH and abs(lead) < REACH * (1 - seen[at]):
+        if (
+            side
+            and max(car.beyond, other.beyond) < CAR_LENGTH
+            and abs(lead) < REACH * (1 - seen[at])
+        ):
             turn = other.route.turn
             seen[at : at + 4] = 1 - abs(lead) / REACH, faster, float(turn < 0), float(turn > 0)
     return np.array(seen, np.float32)

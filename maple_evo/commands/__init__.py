@@ -14,8 +14,8 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     from maple_evo.commands.app import app
-    from maple_evo.commands.tables import plain
     from maple_evo.errors import explain
+    from maple_evo.tables import plain
 
     try:
         app(prog_name="maple-evo")

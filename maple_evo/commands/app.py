@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from maple_evo.commands import views, workbench
+from maple_evo.commands import studying, views, workbench
 from maple_evo.commands.options import ConfigFile, Json, Overrides
 from maple_evo.commands.printing import others_to_stderr, show, show_front
 from maple_evo.errors import InputError
@@ -106,5 +106,5 @@ def list_(as_json: Json = False) -> None:
     show(views.catalogue(catalogue()), catalogue, as_json)
 
 
-for command in workbench.COMMANDS:
+for command in (*workbench.COMMANDS, studying.study):
     app.command()(command)

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from maple_evo.commands.tables import Table, plain
 from maple_evo.commands.views import ArchiveViews, View
 from maple_evo.results import Archive
+from maple_evo.tables import Table, plain
 
 
 def others_to_stderr() -> contextlib.AbstractContextManager[Any]:

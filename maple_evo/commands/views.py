@@ -4,8 +4,8 @@ import datetime
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from maple_evo.commands.tables import Cell, Estimate, Interval, Table
 from maple_evo.results import Archive
+from maple_evo.tables import Cell, Estimate, Interval, Table
 from maple_evo.teams import ScoredTeam
 from maple_evo.workbench.measures import LEVEL
 from maple_evo.workbench.selecting import Selection

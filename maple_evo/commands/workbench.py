@@ -218,15 +218,21 @@ def export(
 
 
 def report(
-    run: Run,
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run, or a study's YAML file.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.html", help="The page.")],
     as_json: Json = False,
 ) -> None:
-    """Write one interactive HTML page about a run. It works offline.
+    """Write one HTML page about a run or a study. It works offline.
 
     Example: maple-evo report runs/out/assurance -o report.html
     """
-    file = Archive(run, brief=True).report(output)
+    if run.suffix.lower() in (".yaml", ".yml"):
+        from maple_evo.report.study import write_study_report
+        from maple_evo.study.plan import Study
+
+        file = write_study_report(Study(run), output)
+    else:
+        file = Archive(run, brief=True).report(output)
     show(iter([f"wrote {file}"]), lambda: {"file": str(file)}, as_json)
 
 

@@ -5,30 +5,47 @@ import re
 import reprlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import ValidationError
 
 from maple_evo.config.reading import KeyPath, parse, read_file
 from maple_evo.config.schema import Config
+from maple_evo.envs.settings import Settings
 from maple_evo.errors import InputError
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
+S = TypeVar("S", bound=Settings)
+UNNAMED = "the config"
 
 
-def load_config(source: Source, overrides: Sequence[str] = ()) -> tuple[Config, Path]:
+def load_config(
+    source: Source, overrides: Sequence[str] = (), folder: Path | None = None, label: str = UNNAMED
+) -> tuple[Config, Path]:
     """-> the config, and the folder in which the user's own modules are looked for."""
+    config, folder, _ = load_settings(Config, source, overrides, folder, label)
+    stem = re.sub(r"[^\w.]+", "-", f"{config.env.name}-{config.method.name}")
+    stem = stem if isinstance(source, Mapping) else Path(source).stem
+    return config.model_copy(update={"output": config.output or f"runs/out/{stem}"}), folder
+
+
+def load_settings(
+    kind: type[S], source: Source, overrides: Sequence[str] = (), folder: Path | None = None,
+    label: str = UNNAMED,
+) -> tuple[S, Path, str]:  # fmt: skip
+    """`folder` and `label` are a dict's. -> the settings, their folder and their label"""
     if isinstance(source, Mapping):
-        given, label, folder, stem = _plain(source), "the config", Path.cwd(), None
+        given, folder = _plain(source), folder or Path.cwd()
         places: dict[KeyPath, str] = {}
     else:
         path = Path(source).expanduser()
         given, lines = read_file(path)
-        label, folder, stem = str(path), path.absolute().parent, path.stem
+        label, folder = str(path), path.absolute().parent
         places = {key: f"{path}, line {line}" for key, line in lines.items()}
+    needed = [f"`{name}`" for name, field in kind.model_fields.items() if field.is_required()]
     if given is None:
-        raise InputError(f"{label} is empty; a config needs at least `env` and `method`")
+        raise InputError(f"{label} is empty; a config needs at least {' and '.join(needed)}")
     if not isinstance(given, dict):
         raise InputError(f"{label} should hold `key: value` lines, such as `env: assurance`")
 
@@ -37,16 +54,14 @@ def load_config(source: Source, overrides: Sequence[str] = ()) -> tuple[Config, 
         keys, place = tuple(key.strip().split(".")), f"--set {override}"
         if not equals or not all(keys):
             raise InputError(f"{place}: should be of the form key.path=value")
-        given = _with_value(given, keys, parse(text, place, keys)[0], place)
+        given = with_value(given, keys, parse(text, place, keys)[0], place)
         places = {known: at for known, at in places.items() if known[: len(keys)] != keys}
         places = {keys[:depth]: place for depth in range(1, len(keys) + 1)} | places
 
     try:
-        config = Config.model_validate(given, context={"folder": folder})
+        return kind.model_validate(given, context={"folder": folder}), folder, label
     except ValidationError as error:
         raise InputError(_describe(error, places, label)) from None
-    stem = stem or re.sub(r"[^\w.]+", "-", f"{config.env.name}-{config.method.name}")
-    return config.model_copy(update={"output": config.output or f"runs/out/{stem}"}), folder
 
 
 def _plain(value: Any) -> Any:
@@ -60,7 +75,7 @@ def _plain(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _with_value(node: Any, keys: KeyPath, value: Any, place: str) -> Any:
+def with_value(node: Any, keys: KeyPath, value: Any, place: str) -> Any:
     """A copy along the path, so that an alias elsewhere keeps its own value."""
     if not keys:
         return value
@@ -68,11 +83,11 @@ def _with_value(node: Any, keys: KeyPath, value: Any, place: str) -> Any:
     if isinstance(node, list):
         if not key.isdecimal() or int(key) >= len(node):
             raise InputError(f"{place}: {key!r} is not a position in a list of {len(node)}")
-        changed = _with_value(node[int(key)], rest, value, place)
+        changed = with_value(node[int(key)], rest, value, place)
         return [*node[: int(key)], changed, *node[int(key) + 1 :]]
     if not isinstance(node, dict):
         node = {"name": node} if isinstance(node, str) else {}
-    return {**node, key: _with_value(node.get(key), rest, value, place)}
+    return {**node, key: with_value(node.get(key), rest, value, place)}
 
 
 def _describe(error: ValidationError, places: Mapping[KeyPath, str], label: str) -> str:

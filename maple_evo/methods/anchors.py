@@ -14,6 +14,7 @@ from maple_evo.envs.spec import EnvSpec
 from maple_evo.pool.pool import Plan, Pool, Training
 from maple_evo.rl_inner.experience import Experience
 from maple_evo.rl_inner.learner import Anchors, Block, LearnerSettings, Lesson
+from maple_evo.rl_inner.trajectories import Steps
 from maple_evo.seeds import Seeds
 
 Slot = tuple[int, int]  # role, preference
@@ -112,8 +113,9 @@ class AnchorSet:
         seeds: Seeds,
         experience: Sequence[Experience] = (),
         number: int = 0,
+        played: Mapping[Slot, Steps] | None = None,
     ) -> Training:
-        """Start this generation's `number`th lesson. The anchors stay as they were until `finish`."""
+        """Start this generation's `number`th lesson. The anchors change only in `finish`."""
         lessons, policies = {}, pool.library.policies
         for index, ((learner, block), rows) in enumerate(zip(self.plans, self._rows, strict=True)):
             if block.role not in self._leaders:
@@ -126,6 +128,7 @@ class AnchorSet:
                 scale=scale,
                 seed=seeds.integer("train", index + number * len(self.plans)),
                 experience=experience[block.role] if learner.off_policy else None,
+                played=[played[block.role, k] for k in rows] if played else (),
                 teams=teams,
                 pinned=tuple(self.pins),
                 partners={name: policies[name] for name in partners},

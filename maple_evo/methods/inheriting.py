@@ -14,12 +14,11 @@ def inherit(
 ) -> None:  # fmt: skip
     anchors.start(pool, heritage.pins)
     scale.probe(pool, anchors.teams[0], seeds)
-    teams = list(dict.fromkeys(anchors.seated(team.members) for team in heritage.teams))
+    teams = [anchors.seated(team.members) for team in heritage.teams]
     if not teams:
         return
-    scores = pool.evaluate(teams, seeds.episodes("selection", episodes, 0)).scores
-    scale.observe(scores)
-    played = dict(zip(teams, scores, strict=True))
+    played = pool.scores(teams, seeds.episodes("selection", episodes, 0))
+    scale.observe(list(played.values()))
     survivors.select(pool, played, seeds.episodes("selection", episodes, 1))
     for k, preference in enumerate(anchors.preferences):
         alone = len(anchors.preferences) == 1 and survivors.champion()

@@ -37,7 +37,9 @@ class Maple:
         self.scale = Scale(len(spec.objectives))
         self.plans = self.anchors.plans
         self.replays = any(learner.off_policy for learner in settings.learners)
-        self.record: Keep = "steps" if any(o.whole_steps for o in settings.learners) else "experience"
+        self.record: Keep = (
+            "steps" if any(o.whole_steps for o in settings.learners) else "experience"
+        )
         self.reuses: Keep = self.record if self.replays and settings.reuse else ""
         self.unlearned: list[list[Experience]] = []  # the last candidates', each part by role
 
@@ -71,6 +73,10 @@ class Maple:
     def weights(self) -> NDArray[np.float64]:
         """[preferences, objectives]: each λ, for returns in their own units."""
         return self.anchors.preferences / self.scale.span
+
+    @property
+    def reuses_archive(self) -> bool:
+        return self.settings.archive and bool(self.survivors.scores)
 
     def play(self, pool: Pool, candidates: list[Team], seeds: Seeds) -> dict[Team, Scores]:
         """All candidates of a generation play the same episodes."""
@@ -112,7 +118,7 @@ class Maple:
         intact, rng, hosts = self.anchors.teams, seeds.rng("hosts"), {}
         for role, k in self.anchors.slots:
             hosts[role, k] = intact[k]
-            if self.survivors.scores and rng.random() < 0.5:
+            if self.reuses_archive and rng.random() < 0.5:
                 best = self.survivors.best(self.weights[k])
                 leaving = rng.choice([member.policy for member in self.anchors.free(best, role)])
                 seats = zip(best.members, intact[k].members, strict=True)
@@ -126,7 +132,7 @@ class Maple:
             [team.members for team in self.survivors.scores],
             [[m for m in members if m.role == role] for role in range(len(self.spec.roles))],
             self.spec.seat_roles,
-            self.settings.children if self.survivors.scores else 0,
+            self.settings.children if self.reuses_archive else 0,
             seeds.rng("children"),
         )
         return list(map(self.anchors.seated, lineups))

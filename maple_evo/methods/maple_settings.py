@@ -68,6 +68,8 @@ class MapleSettings(MethodSettings):
     """Off-policy anchors also learn from the candidates' episodes."""
     noise: Share = 0.3
     """Their action noise, where actions span -1 to 1, or the chance of a random discrete action."""
+    archive: bool = True
+    """Archived members join new teams, as children of the survivors and as the variants' hosts."""
     cem: CemSettings = CemSettings()
     refresh: RefreshSettings = RefreshSettings()
 

@@ -36,27 +36,20 @@ class Exploring(Population):
     """Plays the episodes that off-policy learners learn from."""
 
     settings: ExploringSettings
+    plays_for_learners = True
 
-    def begin(self, pool: Pool, scale: Any, seeds: Seeds) -> Training:
-        training = self._lesson(pool, scale, seeds, 0)
-        for number in range(1, self.settings.rounds):
-            self.anchors.finish(pool, training, seeds)
-            training = self._lesson(pool, scale, seeds, number)
-        return training
-
-    def _lesson(self, pool: Pool, scale: Any, seeds: Seeds, number: int) -> Training:
+    def lesson(self, pool: Pool, seeds: Seeds, number: int) -> Training:
         settings, teams, known = self.settings, self.anchors.teams, self.survivors.scores.values()
-        lengths = [own.steps.mean() for own in known] or [self.spec.horizon or settings.exploration]
-        count = max(round(settings.exploration * len(lengths) / sum(lengths)), 1)
+        count = max(round(settings.exploration / self.episode_length(settings.exploration)), 1)
         played = pool.evaluate(
             teams,
             seeds.episodes("training", len(teams) * count, number).reshape(len(teams), count),
             noise=settings.noise if known or number else 1.0,  # untrained actors barely move
-            sample=True,
+            sample=settings.whole_steps,
             record="steps" if settings.whole_steps else "experience",
             pinned=list(self.anchors.pins),
         )
-        return self.anchors.begin(pool, scale, seeds, played.experience, number)
+        return self.anchors.begin(pool, self.units, seeds, played.experience, number)
 
 
 class _OneTeam(ExploringSettings):

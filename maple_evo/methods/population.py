@@ -3,10 +3,11 @@
 The teams learn alone. NSGA-II only chooses which of their past selves the archive keeps.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from maple_evo.archive.records import Member, Scores, Team
 from maple_evo.envs.settings import Count, Weight, by_environment
@@ -48,20 +49,28 @@ class PopulationSettings(MethodSettings, LearnerSettings):
             raise InputError(f"method.preference should weigh each of {names}, and not all by 0")
         if given and (self.teams or 1) > 1:
             raise InputError(f"method.preference is for one team, and teams is {self.teams}")
-        teams = max(7, len(spec.objectives) + 1) if own.objective_weight and not given else 1
+        if given:
+            own = own.model_copy(update={"teams": 1})
+        teams = max(7, len(spec.objectives) + 1) if own.objective_weight else 1
         own = own.with_defaults({"teams": teams, "episodes": 64 if spec.native else 2})
         if own.teams == 1 and "rounds" not in self.model_fields_set:
             own = own.model_copy(update={"rounds": 4 * own.rounds})  # or selection would dominate
+        if own.teams > 1:
+            own = own.model_copy(update={"preference": None})  # a task's default is for one team
         return own.with_defaults({"survivors": 6 + 2 * own.teams})
 
+    def candidates(self) -> int:
+        """New teams per generation."""
+        return self.teams
+
     def memory(self, spec: EnvSpec) -> int:
-        teams = self.teams + 3 * self.survivors
+        teams = self.candidates() + 3 * self.survivors
         weights = sum(4 * self.architecture(spec, role).size for role in range(len(spec.roles)))
         learners = anchor_memory(spec, [self], self.teams, self.block)
         return learners + teams * (weights + scores_memory(spec, self.episodes))
 
     def steps_per_generation(self, spec: EnvSpec, length: float) -> float:
-        selection = 2 * (self.teams + self.survivors) * self.episodes * length
+        selection = 2 * (self.candidates() + self.survivors) * self.episodes * length
         return selection + self.teams * len(spec.roles) * self.own_steps(length)
 
     def build(self, spec: EnvSpec, seeds: Seeds) -> Method:
@@ -69,10 +78,12 @@ class PopulationSettings(MethodSettings, LearnerSettings):
 
 
 class Population:
+    plays_for_learners = False  # and so gives them a lesson for each of the `rounds`
+
     def __init__(self, settings: PopulationSettings, spec: EnvSpec, seeds: Seeds) -> None:
         self.settings, self.spec = settings, spec
         weights = preferences.spread(len(spec.objectives), settings.teams)
-        if settings.preference and settings.teams == 1:
+        if settings.preference:
             weights[0] = np.divide(settings.preference, sum(settings.preference))
         self.anchors = AnchorSet(spec, weights, [settings], settings.block, seeds)
         self.survivors = Survivors(settings.survivors, spec.has_task)
@@ -89,24 +100,44 @@ class Population:
             self.anchors.start(pool, pins={})
             self.scale.probe(pool, self.anchors.teams[0], seeds)
 
-        # Guides that only serve a task reward keep the units in which the task set them against it.
-        raw = self.spec.has_task and not self.settings.objective_weight
-        span = np.ones_like(self.scale.span) if raw else self.scale.span
-        training, episodes = self.begin(pool, span, seeds), self.settings.episodes
-
-        def play(teams: list[Team]) -> dict[Team, Scores]:
-            scores = pool.evaluate(teams, seeds.episodes("selection", episodes, 0)).scores
-            return dict(zip(teams, scores, strict=True))
-
-        played = play(list(self.survivors.scores))  # while the teams train
+        episodes = seeds.episodes("selection", self.settings.episodes, 0)
+        training = self.begin(pool, seeds)
+        played = pool.scores(self.survivors.scores, episodes)  # while the teams train
         metrics = self.anchors.finish(pool, training, seeds)
-        played |= play([team for team in dict.fromkeys(self.anchors.teams) if team not in played])
+        newcomers = [*self.anchors.teams, *self.others(pool, seeds)]
+        played |= pool.scores([team for team in newcomers if team not in played], episodes)
         self.scale.observe(list(played.values()))
-        self.survivors.select(pool, played, seeds.episodes("selection", episodes, 1))
+        self.review(pool, played, seeds)
+        self.survivors.select(pool, played, seeds.episodes("selection", self.settings.episodes, 1))
         return Outcome(self.survivors.scores, metrics)
 
-    def begin(self, pool: Pool, scale: Any, seeds: Seeds) -> Training:
-        return self.anchors.begin(pool, scale, seeds)
+    @property
+    def units(self) -> NDArray[np.float64]:
+        """Guides that only serve a task reward keep the units in which the task set them."""
+        raw = self.spec.has_task and not self.settings.objective_weight
+        return np.ones_like(self.scale.span) if raw else self.scale.span
+
+    def others(self, pool: Pool, seeds: Seeds) -> list[Team]:
+        """Candidates besides the teams that learn."""
+        return []
+
+    def review(self, pool: Pool, played: Mapping[Team, Scores], seeds: Seeds) -> None:
+        """Sees the candidates' scores before selection."""
+
+    def begin(self, pool: Pool, seeds: Seeds) -> Training:
+        """All of this generation's lessons but the last are over on return."""
+        training = self.lesson(pool, seeds, 0)
+        for number in range(1, self.settings.rounds if self.plays_for_learners else 1):
+            self.anchors.finish(pool, training, seeds)
+            training = self.lesson(pool, seeds, number)
+        return training
+
+    def lesson(self, pool: Pool, seeds: Seeds, number: int) -> Training:
+        return self.anchors.begin(pool, self.units, seeds)
+
+    def episode_length(self, otherwise: int) -> float:
+        lengths = [own.steps.mean() for own in self.survivors.scores.values()]
+        return float(np.mean(lengths or self.spec.horizon or otherwise))
 
     def members(self) -> Iterable[Member]:
         return (m for team in (*self.anchors.teams, *self.survivors.scores) for m in team.members)

@@ -36,8 +36,7 @@ class Survivors:
         """
         self._add(played)
         self._keep(self._count + self._count // 2, 2 * self._champions)
-        teams = list(self.scores)
-        self._add(dict(zip(teams, pool.evaluate(teams, seeds).scores, strict=True)))
+        self._add(pool.scores(self.scores, seeds))
         self._keep(self._count, self._champions)
 
     def _add(self, played: Mapping[Team, Scores]) -> None:

@@ -85,3 +85,11 @@ class Variants:
 
     def restore(self, state: dict[str, Any]) -> None:
         self._gaussians = {(role, k): cem.Gaussian(**g) for (role, k), g in state["gaussians"]}
+
+
+def mutant(library: Library, policy: str, sigma: float, rng: np.random.Generator, now: int) -> str:
+    """With Gaussian noise on every parameter. -> its id in the library"""
+    parent = library.policies[policy]
+    own = parent.with_parameters(rng.normal(parent.parameters, sigma))
+    library.add(own, Origin("variant", library.origins[policy].anchor, now, policy, now))
+    return own.id

@@ -22,6 +22,11 @@ def launched_size() -> int:
     return max(int(os.environ.get(name, 1)) for name in names)
 
 
+def launched_rank() -> int:
+    """This process's, as the launcher says it."""
+    return max(int(os.environ.get(n, 0)) for n in ("PMI_RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK"))
+
+
 def lead_or_serve(lead: Callable[[Ranks], T]) -> tuple[T, bool]:
     """Call `lead` on rank 0 while the other ranks work for it. -> its result, and "am I rank 0" """
     size = launched_size()

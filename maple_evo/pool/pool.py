@@ -6,7 +6,7 @@ state and lesson, and results are merged in the order in which they were asked f
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from maple_evo.archive.records import Scores, Team
 from maple_evo.library import Library
 from maple_evo.pool.schedule import Divisible, Job, Ranks
 from maple_evo.pool.worker import Call, Keep
-from maple_evo.rl_inner.experience import Experience
+from maple_evo.rl_inner.experience import Experience, Tape
 from maple_evo.rl_inner.forward import Exploration
 from maple_evo.rl_inner.learner import Anchors, Block, LearnerSettings, Lesson, Request
 from maple_evo.rl_inner.packing import WORLDS
@@ -121,7 +121,11 @@ class Pool:
             return Evaluated([], [])
         seeds = np.broadcast_to(seeds, (len(teams), seeds.shape[-1]))
         free = ~np.isin(np.arange(len(teams[0].members)), pinned)
-        how = Exploration(noise * free[:, None], sample & free) if pinned else Exploration(noise, sample)
+        how = (
+            Exploration(noise * free[:, None], sample & free)
+            if pinned
+            else Exploration(noise, sample)
+        )
         matches = [Match(team, own, how) for team, own in zip(teams, seeds, strict=True)]
         work = self._share(matches, self.library.policies, record, pinned)
         self._ranks.wait([work])
@@ -136,6 +140,18 @@ class Pool:
         self.lowest = np.min([self.lowest, *(own.mean for own in scores)], axis=0)
         by_role = zip(*(job.result[1] for job in work.jobs), strict=True)
         return Evaluated(scores, [Experience.joined(role) for role in by_role])
+
+    def scores(self, teams: Iterable[Team], seeds: NDArray[np.int64]) -> dict[Team, Scores]:
+        """Each distinct team plays these episodes once."""
+        distinct = list(dict.fromkeys(teams))
+        return dict(zip(distinct, self.evaluate(distinct, seeds).scores, strict=True))
+
+    def tapes(self, matches: Sequence[Match]) -> list[Tape]:
+        """Their episodes, in order, in tapes of any size."""
+        work = self._share(matches, self.library.policies, "tapes")
+        self._ranks.wait([work])
+        self.steps += sum(int(own.steps.sum()) for job in work.jobs for own in job.result[0])
+        return [tape for job in work.jobs for tape in job.result[1]]
 
     def _share(
         self,

@@ -101,7 +101,8 @@ class Worker:
         tapes = [Tape.joined(played.tapes)] if spec.native else played.tapes
         roles = range(len(spec.roles))
         return played.scores, [
-            Experience.joined([t.experience(spec, r, pinned, keep == "steps") for t in tapes]) for r in roles
+            Experience.joined([t.experience(spec, r, pinned, keep == "steps") for t in tapes])
+            for r in roles
         ]
 
     def incidents(self) -> tuple[dict[str, int], str]:

@@ -14,10 +14,14 @@ from maple_evo.workbench.lookup import Source
 from maple_evo.workbench.measures import Measures
 
 
+def template(name: str) -> jinja2.Template:
+    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    return pages.get_template(name)
+
+
 def write_report(source: Source, file: Place) -> Path:
     path, contents = output_file(file, ".html", ".htm"), source.contents
-    pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
-    page = pages.get_template("page.html").render(
+    page = template("page.html").render(
         name=source.name, run=contents, data=_data(contents), config=_config(contents)
     )
     return write_file(path, page.encode())

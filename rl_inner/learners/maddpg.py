@@ -1,4 +1,4 @@
-"""MADDPG (Lowe et al. 2017). The agents of a role share an actor, and a critic with a value each."""
+"""MADDPG (Lowe et al. 2017). A role's agents share an actor, and a critic with a value for each."""
 
 from typing import Any
 

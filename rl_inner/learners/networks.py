@@ -1,7 +1,7 @@
 """Stacked networks as torch functions: compiled on the CPU, and batched products elsewhere."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -88,7 +88,9 @@ def rows_of(tensor: Tensor) -> backprop.Floats:
 
 def activations(networks: int, batch: Sequence[int], chain: backprop.Chain) -> backprop.Floats:
     """Room for what `backprop.forward` keeps. torch's memory is on cache lines."""
-    return torch.empty(networks, backprop.kept_size(chain, math.prod(batch)), dtype=torch.float32).numpy()
+    return torch.empty(
+        networks, backprop.kept_size(chain, math.prod(batch)), dtype=torch.float32
+    ).numpy()
 
 
 def _forward(weights: Any, chain: backprop.Chain, x: Tensor, kept: backprop.Floats) -> Tensor:

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from maple_evo.archive.policy import Architecture, Policy, dense_shapes
-from maple_evo.archive.records import Member
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner.experience import Experience
 from maple_evo.rl_inner.learner import Anchors, Block, Lesson

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from maple_evo.archive.policy import Policy
-from maple_evo.archive.records import Member, Team
+from maple_evo.archive.records import Team
 from maple_evo.envs.contract import BatchedEnv
 from maple_evo.rl_inner.experience import Tape
 from maple_evo.rl_inner.forward import Exploration
@@ -88,7 +88,7 @@ class OnPolicyLearner:
         self.algorithm = algorithm(settings, Setting(*sizes, rng, self._device))
         actions = spec.roles[block.role].actions
         self._groups = actions.groups if actions.kind == "discrete" else ()
-        self._acting = [self.actor] if self._groups else [self.actor, self._noise]
+        self._acting = [self.actor, *[self._noise] * (settings.learns_std and not self._groups)]
         self.graphs = Graphs(self._device)
         self._episode_length = float(spec.horizon or settings.steps)
 
@@ -113,12 +113,13 @@ class OnPolicyLearner:
         for place, policy in lesson.replacements.items():
             self.actor.replace(place, self._views.own.adopt(policy))
             self._noise.replace(place, self._first_noise)  # new weights must explore afresh
-        for _ in range(self._settings.rounds):
-            request = self._request(lesson, rng)
-            played = self._received((yield request), lesson)
-            taken = sum(len(steps["last"]) for steps in played)
-            env_steps += taken
-            self._episode_length = taken / sum(len(match.seeds) for match in request.matches)
+        for _ in range(1 if lesson.played else self._settings.rounds):
+            if not (played := list(lesson.played)):
+                request = self._request(lesson, rng)
+                played = self._received((yield request), lesson)
+                taken = sum(len(steps["last"]) for steps in played)
+                env_steps += taken
+                self._episode_length = taken / sum(len(match.seeds) for match in request.matches)
             losses = self.learn(played, lesson, rng)
             # Only now, so that a batch is learned under the terms that it was played in.
             for steps in played:

@@ -40,10 +40,16 @@ class Sac:
         self.critics = setting.critics(2, seen + own.agents + size, *settings.critic_hidden, values)
         first = np.full((setting.anchors, 1, 1, 1), math.log(settings.temperature))
         self.temperature = Stack({"log": first}, setting.device)
-        self.stacks = {"actor": self.actor, "critics": self.critics, "temperature": self.temperature}
+        self.stacks = {
+            "actor": self.actor,
+            "critics": self.critics,
+            "temperature": self.temperature,
+        }
         self._descending = [self.actor, self.temperature]
         if not self._groups:
-            parts = initial(dense_shapes("s", (seen, 32, size)), setting.anchors, setting.rng, 1, {})
+            parts = initial(
+                dense_shapes("s", (seen, 32, size)), setting.anchors, setting.rng, 1, {}
+            )
             self.stacks["spread"] = Stack(parts, setting.device)
             self._descending.append(self.stacks["spread"])
 
@@ -88,7 +94,9 @@ class Sac:
         noise = noise[..., : drive.shape[-1]]
         if self._groups:
             action = gumbel_softmax(drive, masks, gumbel(noise), self._groups)
-            return action, shared_actor.categorical(drive, action, masks, self._groups)[1][..., None]
+            return action, shared_actor.categorical(drive, action, masks, self._groups)[1][
+                ..., None
+            ]
         spread = getattr(self.stacks["spread"], view).mlp("s", observations, TANH)
         log_std = 3 * (spread + 0.5).tanh() - 2
         action = (drive + log_std.exp() * noise).tanh()

@@ -46,6 +46,11 @@ def test_an_agent_that_leaves_is_paid_once_more_and_the_rest_go_on():
     assert [n for n, step in enumerate(steps, 1) if step.terminated[0, 1]] == [3]
 
 
+def test_an_agent_may_come_back_in_the_step_after_it_left():
+    steps = episode(build(game("Shifts", returning="a1", at=4)))
+    assert [step.objectives[0, 0] for step in steps] == [2] * 3 + [1] + [2] * 6
+
+
 @pytest.mark.parametrize(("unit", "expected"), [(-1, [0, -3]), (0, [2.5, -1]), (1, [5, 1])])
 def test_actions_span_the_box_exactly(unit, expected):
     coder = Coder(build(toy("Unlike")).spec.roles[1].model_dump())

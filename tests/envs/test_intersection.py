@@ -50,7 +50,9 @@ def test_full_speed_collides_often_and_stopping_delivers_nothing():
 
 
 def test_a_lone_car_earns_the_papers_rewards(monkeypatch):
-    monkeypatch.setattr("maple_evo.envs.traffic.intersection.arrivals", lambda *_: [(0, Route(1, 0))])
+    monkeypatch.setattr(
+        "maple_evo.envs.traffic.intersection.arrivals", lambda *_: [(0, Route(1, 0))]
+    )
     for hold in (1, 7):
         returns, metrics = drive(maple_evo.make_env("intersection", ticks=400, hold=hold), 30, [0])
         ticks = math.ceil(88 / (30 / 3.6 * 0.05))
@@ -60,9 +62,8 @@ def test_a_lone_car_earns_the_papers_rewards(monkeypatch):
 
 def test_a_pattern_fixes_the_arrivals_whatever_the_seed():
     fixed, live = (maple_evo.make_env("intersection", ticks=600, pattern=n) for n in (5, None))
-    first, second, same, other = (
-        drive(env, 45, [seed])[0].tolist() for env, seed in ((fixed, 0), (fixed, 1), (live, 5), (live, 1))
-    )  # fmt: skip
+    cases = ((fixed, 0), (fixed, 1), (live, 5), (live, 1))
+    first, second, same, other = (drive(env, 45, [seed])[0].tolist() for env, seed in cases)
     assert first == second == same != other
     fixed.reset()
     live.reset()
@@ -133,7 +134,9 @@ def test_carlas_own_parser_finds_our_routes_in_our_map():
         for place in (0.1, 55, 80):
             found = [own.transform.location for own in start.next(place)]
             for turn in (-1, 0, 1):
-                path = [Route(arm, turn).pose(at)[:2] for at in np.arange(place - 4, place + 4, 0.05)]
+                path = [
+                    Route(arm, turn).pose(at)[:2] for at in np.arange(place - 4, place + 4, 0.05)
+                ]
                 assert min(math.dist((p.x, -p.y), at) for p in found for at in path) < 0.05
 
 

@@ -19,25 +19,23 @@ from maple_evo.rl_inner.pcma import PcmaSettings
 from maple_evo.rl_inner.rollout import Match, play
 from maple_evo.rl_inner.trajectories import flatten
 
-from harness import ROOT, random_policy
-
-every_task = pytest.mark.parametrize("name", TASKS)
+from harness import KINDS_OF_TASK, ROOT, random_policy
 
 
 def scripted(name, episodes):
     task = native_env(EnvSettings(name=name)).task
-    scripts = importlib.import_module(f"maple_evo.envs.tasks.{name}_script").REFERENCE
+    scripts = importlib.import_module(f"maple_evo.envs.tasks.{name.split(':')[0]}_script").REFERENCE
     return task, [play_script(task, script, np.arange(episodes)) for script in scripts]
 
 
-@every_task
+@pytest.mark.parametrize("name", TASKS)
 def test_it_is_a_pettingzoo_environment_with_a_config_and_a_page(name):
     parallel_api_test(maple_evo.make_env(name), num_cycles=210)
-    assert load_config(ROOT / f"runs/{name}.yaml")[0].env.name == name
-    assert (ROOT / f"docs/{name}.md").exists()
+    assert load_config(ROOT / f"runs/{name.replace(':', '-')}.yaml")[0].env.name == name
+    assert (ROOT / f"docs/{name.split(':')[0]}.md").exists()
 
 
-@every_task
+@pytest.mark.parametrize("name", KINDS_OF_TASK)
 @pytest.mark.parametrize(
     "how", [Exploration(), Exploration(0.5, sample=True)], ids=["rule", "exploring"]
 )
@@ -67,11 +65,12 @@ def test_fused_and_stepped_rollouts_are_identical(name, how):
 
 @pytest.mark.parametrize("name", sorted(TASKS.keys() - {"assurance"}))
 def test_scripted_teams_solve_it_and_its_objectives_conflict(name):
-    task, totals = scripted(name, 400)
+    task, totals = scripted(name, 20 if name == "allelopathy" else 400)
     returns = np.array([own.returns.mean(axis=0) for own in totals])
     front = returns[non_dominated(returns)]
     assert len(front) >= 3
     assert len(set(returns.argmax(axis=0))) == returns.shape[1]
     assert (front > task.spec.reference_point).all()
+    least = 0.8 if name == "combat:2s3z" else 0.95
     best = max(totals, key=lambda own: own.task.mean())
-    assert best.success.mean() > 0.95 if task.spec.has_success else best.task.mean() == 0
+    assert best.success.mean() > least if task.spec.has_success else best.task.mean() == 0

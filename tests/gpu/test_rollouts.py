@@ -1,5 +1,6 @@
 """The CUDA kernel against the CPU's. test_without_a_gpu.py also runs this in a simulator."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from maple_evo.rl_inner.experience import Tape
 from maple_evo.rl_inner.forward import Exploration
 from maple_evo.rl_inner.rollout import Match, play
 
-from harness import random_policy
+from harness import KINDS_OF_TASK, random_policy
 
 pytestmark = [
     pytest.mark.skipif(not cuda.is_available(), reason="needs a GPU"),
@@ -22,9 +23,12 @@ pytestmark = [
 ]
 
 
-@pytest.mark.parametrize("name", TASKS)
+@pytest.mark.parametrize("name", KINDS_OF_TASK if config.ENABLE_CUDASIM else TASKS)
 def test_mixed_teams_play_as_on_the_cpu(name):
     env, rng = build_env(EnvSettings(name=name), Path.cwd()), np.random.default_rng(0)
+    if config.ENABLE_CUDASIM:  # which runs every thread in plain Python
+        env.spec = env.spec.model_copy(update={"horizon": 12})
+        env.task = replace(env.task, spec=env.spec)
     role, seats, d = env.spec.roles[0], len(env.spec.seats), len(env.spec.objectives)
     seen, done = role.observation_size, role.actions.size
     shared = {"agents": seats, "embedding": 2, "discrete": role.actions.kind == "discrete"}

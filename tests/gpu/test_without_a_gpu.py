@@ -15,14 +15,14 @@ from numba import cuda
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from maple_evo.envs.registry import TASKS
 from maple_evo.rl_inner import gpu
 from maple_evo.rl_inner.devices import own_gpu
 from maple_evo.rl_inner.experience import Tape
+from maple_evo.rl_inner.learners.off_policy import OffPolicyLearner
 from maple_evo.rl_inner.rollout import Match, blank_team, play
 from maple_evo.rl_inner.trajectories import flatten
 
-from harness import small, write
+from harness import KINDS_OF_TASK, small, write
 from lessons import CASES, environment, learner, lesson, weights
 
 
@@ -30,7 +30,7 @@ from lessons import CASES, environment, learner, lesson, weights
 def test_every_tasks_kernel_compiles_to_ptx(monkeypatch):
     device = SimpleNamespace(compute_capability=(9, 0))
     monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: device)
-    for name in TASKS:
+    for name in KINDS_OF_TASK:
         task = environment(name).task
         team, policies = blank_team(task.spec)
         sizes, *arguments = gpu.arguments(task, [Match(team, np.arange(2))], policies, True)
@@ -45,14 +45,14 @@ def test_the_kernels_match_the_cpu_in_numbas_simulator():
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", tests]
     env = os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}
     result = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
-    assert f"{len(TASKS)} passed" in result.stdout, result.stdout
+    assert f"{len(KINDS_OF_TASK)} passed" in result.stdout, result.stdout
 
 
 @pytest.mark.parametrize(("name", "task"), CASES)
 def test_updates_stay_on_their_device(name, task):
     """A meta tensor has no data, so reading one back, or mixing in a CPU tensor, raises."""
     own, given = learner(name, task, "meta"), lesson(learner(name, task), task)
-    if name == "td3":
+    if isinstance(own, OffPolicyLearner):
         losses = own.learn(given)
     else:
         team, policies = blank_team(environment(task).spec)

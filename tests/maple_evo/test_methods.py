@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import maple_evo
-from maple_evo.registry import LEARNERS
+from maple_evo.registry import LEARNERS, METHODS
 
 from harness import ROOT, command, play_with_act, shrunk, small, toy
 
@@ -42,6 +42,17 @@ def test_preferences_separate_on_spread_unless_the_planner_is_same():
     np.testing.assert_array_equal(same[:, 0], same[:, 1])
 
 
+def test_one_team_trains_at_the_preference_it_is_given():
+    method = {"name": "mappo", "teams": None, "objective_weight": 1, "lr": 0.01, "epochs": 3}
+    for preference, index in (([1, 0], 0), ([0, 3], 1)):
+        own = method | {"preference": preference, "rounds": 12, "survivors": 2}
+        archive = maple_evo.run(small(toy("Arc"), 2, f"out{index}", own), quiet=True)
+        returns = np.array([team.returns for team in archive.teams])
+        assert returns[:, index].max() > 0.95 > returns[:, 1 - index].max()
+    with pytest.raises(ValueError, match="should weigh each of"):
+        maple_evo.run(small(toy("Arc"), method=method | {"preference": [1]}))
+
+
 def test_td3_learns_discrete_actions():
     archive = train("spread", 8, name="maple", anchors=2)
     assert archive.teams[0].returns[0] > -30  # random play earns -58, and the script -22
@@ -54,6 +65,9 @@ def test_td3_learns_discrete_actions():
         {"name": "momappo", "teams": 7},
         {"name": "momappo", "weights": "ols"},
         {"name": "pcma", "teams": 7},
+        {"name": "mrl", "teams": 7, "std": 0.3},
+        {"name": "mo-aim", "teams": 7},
+        {"name": "td3-nsga2", "teams": 7, "updates": 30, "exploration": 16, "critic_hidden": [32]},
     ],
     ids=str,
 )
@@ -67,8 +81,7 @@ def test_a_population_covers_a_known_front_whatever_the_units(method):
         "lr": 0.01,
         "generations_per_weight": 4,
     }
-    if method["name"] != "momappo":
-        del sizes["generations_per_weight"]
+    sizes = {key: own for key, own in sizes.items() if key in shrunk(METHODS, method["name"], lr=0)}
     archive = maple_evo.run(small(env, 12, method=method | sizes))
     assert archive.hypervolume / 10_000 > 0.88 * np.pi / 4
     if "weights" in method:

@@ -35,7 +35,10 @@ def test_the_best_open_door_is_learned(name, monkeypatch):
     anchors = learner.anchors()
     for generation in range(60):
         (tape,) = episodes(anchors, 8 * generation + np.arange(8), 0.5).tapes
-        teams, experience = [Team(anchors.members[0])], tape.experience(env.spec, 0)
+        teams, experience = (
+            [Team(anchors.members[0])],
+            tape.experience(env.spec, 0, whole_steps=True),
+        )
         anchors = learner.train(Lesson(preferences, np.ones(1), generation, experience, teams))
 
     (tape,) = episodes(anchors, np.arange(30), 0).tapes

@@ -10,8 +10,8 @@ from maple_evo.envs.registry import build_env
 from maple_evo.envs.settings import EnvSettings
 from maple_evo.rl_inner.experience import Experience
 from maple_evo.rl_inner.learner import Block, Lesson
-from maple_evo.rl_inner.learners.stack import Stack, descend, initial
 from maple_evo.rl_inner.learners.draws import gumbel, gumbel_softmax
+from maple_evo.rl_inner.learners.stack import Stack, descend, initial
 from maple_evo.rl_inner.td3 import Td3Settings
 from maple_evo.rl_inner.vectors import RELU
 

@@ -98,7 +98,9 @@ class World:
         road = SimpleNamespace(type_id="static.road")
         for sensor, other in itertools.product(self.sensors, self.cars):
             if other is sensor._car or abs(other._place - sensor._car._place) < 3:
-                sensor._callback(SimpleNamespace(other_actor=road if other is sensor._car else other))
+                sensor._callback(
+                    SimpleNamespace(other_actor=road if other is sensor._car else other)
+                )
 
 
 @like(carla.Vehicle)

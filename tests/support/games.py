@@ -105,11 +105,12 @@ class Crooked(Constant):
 class Shifts(Constant):
     """a0 works steps 1 to 10, a1 leaves after step 3, and a2 joins for steps 6 to 8."""
 
-    def __init__(self):
+    def __init__(self, returning="a2", at=5):
         super().__init__(reward=(1, 0), agents=3)
+        self.returning, self.at = returning, at
 
     def ends(self, agent):
-        return self.time == {"a0": 10, "a1": 3, "a2": 8}[agent]
+        return self.time in (10, {"a1": 3, "a2": 8}.get(agent))
 
     def reset(self, seed=None, options=None):
         observations, infos = super().reset(seed)
@@ -119,12 +120,12 @@ class Shifts(Constant):
 
     def step(self, actions):
         result = super().step(actions)
-        if self.time == 5:
-            self.agents.append("a2")
+        if self.time == self.at:
+            self.agents.append(agent := self.returning)
             for column, value in zip(
-                result, (self.observe("a2"), 0, False, False, {}), strict=True
+                result, (self.observe(agent), 0, False, False, {}), strict=True
             ):
-                column["a2"] = value
+                column[agent] = value
         return result
 
 

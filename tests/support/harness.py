@@ -15,6 +15,7 @@ import numpy as np
 import psutil
 
 from maple_evo.archive.policy import Architecture, Policy
+from maple_evo.envs.registry import TASKS
 from maple_evo.registry import LEARNERS, METHODS
 
 ROOT = Path(__file__).parents[2]
@@ -26,8 +27,12 @@ SMALL = {
     "rounds": 2, "epochs": 1, "minibatches": 2, "planner_hidden": [5], "encoder": 3, "anchors": 5,
     "teams": 3, "block": 2, "variants": 2, "mixes": 2, "children": 4, "survivors": 6, "episodes": 3,
     "exploration": 3, "exploration_steps": 0, "refresh": {"every": 2, "confidence": 0.5},
-    "generations_per_weight": 2,
+    "generations_per_weight": 2, "places": 2, "population": 4, "elites": 2,
 }  # fmt: skip
+
+
+# Each map of `combat` compiles kernels of its own from the same functions, so one stands for all.
+KINDS_OF_TASK = [name for name in TASKS if name not in ("combat:2s3z", "combat:8m")]
 
 
 def shrunk(known, name, **given):

@@ -34,7 +34,9 @@ def lesson(own, task, seed=0):
     env = environment(task)
     team, policies = blank_team(env.spec)
     tapes = play(env, [Match(team, seed + np.arange(2), Exploration(1.0))], policies, True).tapes
-    experience = Experience.joined([tape.experience(env.spec, 0) for tape in tapes])
+    experience = Experience.joined(
+        [tape.experience(env.spec, 0, whole_steps=True) for tape in tapes]
+    )
     teams = list(map(Team, own.anchors().members))
     return Lesson(PREFERENCES, np.ones(PREFERENCES.shape[1]), seed, experience, teams)
 

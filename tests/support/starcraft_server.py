@@ -52,9 +52,13 @@ class Battle:
             unit["weapon_cooldown"] = 0
             if unit["owner"] == 2:
                 target = min(allies, key=lambda own: distance(unit, own))
-                self.hit(unit, target, 3) if distance(unit, target) < 5 else walk(unit, target["pos"])
+                self.hit(unit, target, 3) if distance(unit, target) < 5 else walk(
+                    unit, target["pos"]
+                )
             elif order and order.ability_id == 23:
-                self.hit(unit, self.units[order.target_unit_tag], 15)
+                target = self.units[order.target_unit_tag]
+                near = distance(unit, target) < (2 if unit["health_max"] == 100 else 6.1)
+                self.hit(unit, target, 15) if near else walk(unit, target["pos"])
             elif order and order.ability_id == 16:
                 point = order.target_world_space_pos
                 walk(unit, {"x": point.x, "y": point.y})
@@ -114,7 +118,9 @@ def session(socket):
         elif kind == "debug":
             for tag in given.debug[0].kill_unit.tag:
                 del battle.units[tag]
-        socket.send(api.Response(id=request.id, status=status, **{kind: answer}).SerializeToString())
+        socket.send(
+            api.Response(id=request.id, status=status, **{kind: answer}).SerializeToString()
+        )
 
 
 if __name__ == "__main__":

@@ -5,10 +5,9 @@ import pytest
 from PIL import Image, ImageSequence
 
 import maple_evo
-from maple_evo.envs.registry import TASKS
 from maple_evo.workbench import replaying
 
-from harness import small, toy
+from harness import KINDS_OF_TASK, small, toy
 
 
 def frames(file="team.gif"):
@@ -21,7 +20,9 @@ def first_team(env):
     return maple_evo.run(small(env, 1, method=method, report_episodes=3), quiet=True).teams[0]
 
 
-@pytest.mark.parametrize("task", [*TASKS, {"name": "walker", "args": {"max_cycles": 12}}], ids=str)
+@pytest.mark.parametrize(
+    "task", [*KINDS_OF_TASK, {"name": "walker", "args": {"max_cycles": 12}}], ids=str
+)
 def test_a_replay_shows_a_scored_episode_in_motion(task, cli, monkeypatch):
     monkeypatch.setattr(replaying, "MAX_FRAMES", 10)
     team = first_team(task)
@@ -29,7 +30,7 @@ def test_a_replay_shows_a_scored_episode_in_motion(task, cli, monkeypatch):
     episode = team.episode_seeds.index(done["seed"])
     np.testing.assert_allclose(done["returns"], team.episode_returns[episode])
     first, *_, last = frames("a/team.gif")
-    assert task not in list(TASKS) or first[0, 0].tolist() == [255] * 3
+    assert task not in KINDS_OF_TASK or first[0, 0].tolist() == [255] * 3
     arena = slice(0, first.shape[1] // 2)
     assert (first[:, arena] != last[:, arena]).any()
 

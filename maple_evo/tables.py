@@ -1,4 +1,4 @@
-"""A table as text, CSV or LaTeX. In each, what users named stays text."""
+"""A table as text, CSV, Markdown or LaTeX. In each, what users named stays text."""
 
 import csv
 import io
@@ -23,7 +23,15 @@ class Interval(NamedTuple):
     high: float
 
 
-Cell = str | int | float | Estimate | Interval
+class Range(NamedTuple):
+    """A mean, and an interval around it, which may be NaN."""
+
+    mean: float
+    low: float
+    high: float
+
+
+Cell = str | int | float | Estimate | Interval | Range
 _LATEX = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}",
@@ -37,9 +45,9 @@ class Table(NamedTuple):
 
     def text(self) -> str:
         """No line is ever cut, so that its ids can be copied."""
-        lines = [[plain(_shown(cell)) for cell in row] for row in self._lines()]
+        lines = self.shown()
         widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
-        layout = list(zip(widths, self._numeric(), strict=True))
+        layout = list(zip(widths, self.numeric(), strict=True))
         return "\n".join(
             "  ".join(
                 " " * (width - _width(cell)) + cell
@@ -53,25 +61,43 @@ class Table(NamedTuple):
     def csv(self) -> str:
         """With every digit, and a column of its own for each standard error."""
         header = []
-        for name, cell in zip(self.header, self.rows[0], strict=True):
+        for name, cell in zip(self.header, self._lines()[-1], strict=True):
             header += [name, f"{name} stderr"] if isinstance(cell, Estimate) else [name]
         text = io.StringIO()
         rows = (_fields(row) for row in Table(header, self.rows)._lines())
         csv.writer(text, lineterminator="\n").writerows(rows)
         return text.getvalue().removesuffix("\n")
 
+    def markdown(self) -> str:
+        header, *rows = (
+            [markdown(cell) if isinstance(cell, str) else _shown(cell) for cell in row]
+            for row in self._lines()
+        )
+        rule = ["---:" if right else "---" for right in self.numeric()]
+        return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+
+    def shown(self) -> list[list[str]]:
+        return [[plain(_shown(cell)) for cell in row] for row in self._lines()]
+
     def latex(self) -> str:
         """A tabular with the rules of the booktabs package."""
         header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in self._lines())
-        columns = "".join("r" if right else "l" for right in self._numeric())
+        columns = "".join("r" if right else "l" for right in self.numeric())
         lines = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
         return "\n".join([rf"\begin{{tabular}}{{{columns}}}", *lines, r"\end{tabular}"])
 
     def _lines(self) -> list[Sequence[Cell]]:
         return [self.header, *self.rows]
 
-    def _numeric(self) -> list[bool]:
-        return [not isinstance(cell, str) for cell in self._lines()[-1]]
+    def numeric(self) -> list[bool]:
+        columns = zip(*self._lines(), strict=True)
+        return [not all(isinstance(cell, str) for cell in column) for column in columns]
+
+
+def markdown(text: str) -> str:
+    return re.sub(
+        r"[\\`*\[\]<>|&#$~!]|(?<!\w)_|_(?!\w)|__", lambda m: "\\" + "\\".join(m[0]), plain(text)
+    )
 
 
 def plain(text: str) -> str:
@@ -89,6 +115,10 @@ def _shown(cell: Cell) -> str:
     if isinstance(cell, Estimate):
         style = _digits(*cell)
         return f"{cell.mean:{style}} ± {0 if style == '.6g' else cell.error:{style}}"
+    if isinstance(cell, Range):
+        style = _digits(cell.mean, (cell.high - cell.low) / 2).replace(".6g", ".4g")
+        around = f" [{cell.low:{style}}, {cell.high:{style}}]"
+        return f"{cell.mean:{style}}" + around * (cell.high > cell.low)
     if isinstance(cell, Interval):
         style = "+" + _digits(cell.mean, cell.high - cell.mean)
         return f"{cell.mean:{style}} [{cell.low:{style}}, {cell.high:{style}}]"

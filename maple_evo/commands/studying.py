@@ -1,0 +1,89 @@
+"""The `study` command."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from maple_evo.commands.options import Json, Overrides
+from maple_evo.commands.printing import others_to_stderr, show
+from maple_evo.errors import FAILURE, InputError
+from maple_evo.tables import Table
+
+
+def study(
+    file: Annotated[Path, typer.Argument(metavar="STUDY", help="A YAML study.")],
+    overrides: Overrides = None,
+    status: Annotated[bool, typer.Option("--status", help="Only show how far it is.")] = False,
+    slurm: Annotated[
+        Path | None, typer.Option(metavar="FILE.sh", help="Only write a SLURM array script.")
+    ] = None,
+    worker: Annotated[
+        bool, typer.Option("--worker", help="Take free runs, and leave the tables to a later call.")
+    ] = False,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Run methods x tasks x seeds, and compare them. Running it again resumes it.
+
+    Example: mpirun -n 2 maple-evo study runs/studies/maple-assurance.yaml
+    """
+    from maple_evo.pool.launch import launched_rank
+    from maple_evo.study.conducting import conduct
+    from maple_evo.study.plan import Study
+
+    follows = launched_rank() > 0
+    if follows and (status or slurm):
+        return
+    try:
+        with others_to_stderr():
+            plan = Study(file, overrides or ())
+            found = None if status or slurm else conduct(plan, not (worker or follows), quiet)
+    except InputError:
+        if follows:  # rank 0 says the same
+            return
+        raise
+    if slurm:
+        _write_script(slurm, file, overrides or [], len(plan.runs))
+        show(iter([f"wrote {slurm}; submit it with sbatch"]), lambda: {"file": str(slurm)}, as_json)
+    elif status:
+        _show_status(plan, as_json)
+    elif found:
+        show(_results(found), found.summary, as_json)
+        if found.failures:
+            raise typer.Exit(FAILURE)
+
+
+def _write_script(path: Path, file: Path, overrides: list[str], runs: int) -> None:
+    from maple_evo.study.slurm import script
+
+    try:
+        with path.open("x", encoding="utf-8") as stream:
+            stream.write(script(file, overrides, runs))
+    except OSError as error:
+        raise InputError(f"cannot create {path}: {error.strerror}") from None
+
+
+def _show_status(plan: Any, as_json: bool) -> None:
+    from maple_evo.study import presenting, running
+
+    states = [(run, running.state(plan, run)) for run in plan.runs]
+    failures = {run.name: running.failure(run) for run, own in states if own == "failed"}
+    data = {"runs": {run.name: own for run, own in states}, "failed": failures}
+    show(iter([presenting.status(states), *_failed(failures)]), lambda: data, as_json)
+
+
+def _failed(failures: dict[str, str]) -> Iterator[str]:
+    for name, why in failures.items():
+        yield from ("", f"{name} failed:", *why.splitlines())
+
+
+def _results(comparison: Any) -> Iterator[str | Table]:
+    from maple_evo.study import presenting
+
+    yield presenting.METHOD
+    for task, results in comparison.tasks.items():
+        yield from ("", f"{task}: {presenting.protocol(results)}", presenting.scores(results))
+    yield from _failed(comparison.failures)
+    yield from ("", f"Tests, tables and plots are in {comparison.study.folder}")

@@ -1,0 +1,1 @@
+"""Studies: methods x tasks x seeds, run and compared under one protocol."""

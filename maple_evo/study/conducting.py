@@ -1,0 +1,43 @@
+"""A study from its file to its tables, alone or as one of many ranks."""
+
+import sys
+from contextlib import closing
+
+from maple_evo.envs.registry import build_env
+from maple_evo.outputs import write_file
+from maple_evo.stopping import stop_requests
+from maple_evo.study import plots, presenting, running
+from maple_evo.study.comparing import Comparison
+from maple_evo.study.importing import read_fronts
+from maple_evo.study.plan import Study, file_name
+
+
+def conduct(study: Study, leads: bool, quiet: bool) -> Comparison | None:
+    """One that `leads` waits for every run, and writes the results."""
+
+    def say(line: str) -> None:
+        if not quiet:
+            print(line, file=sys.stderr, flush=True)
+
+    _check_fronts(study)
+    with stop_requests() as stop:
+        running.work(study, stop, leads, say)
+    if not leads:
+        return None
+    comparison = Comparison(study)
+    presenting.write_tables(comparison)
+    for task, results in comparison.tasks.items():
+        for kind, picture in plots.pictures(task, results).items():
+            write_file(study.folder / f"{kind}-{file_name(task)}.png", picture)
+    return comparison
+
+
+def _check_fronts(study: Study) -> None:
+    """Before the runs, and not after them."""
+    for task, settings in study.tasks.items():
+        if settings.fronts:
+            env = next(run.config.env for run in study.runs if run.task == task)
+            with closing(build_env(env, study.config_folder)) as built:
+                names = built.spec.objective_names
+            for file in settings.fronts.values():
+                read_fronts(study.config_folder / file, names)

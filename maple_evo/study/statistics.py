@@ -1,0 +1,36 @@
+"""Intervals and tests over seeds."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import stats
+
+LEVEL = 0.95
+
+
+def interval(values: Sequence[float]) -> tuple[float, float, float]:
+    """-> the mean, and its percentile bootstrap interval, which one value does not have"""
+    if len(values) < 2:
+        return float(np.mean(values)) if values else np.nan, np.nan, np.nan
+    found = stats.bootstrap(
+        (np.sort(values),), np.mean, confidence_level=LEVEL, method="percentile",
+        random_state=np.random.default_rng(0),
+    )  # fmt: skip
+    return float(np.mean(values)), *map(float, found.confidence_interval)  # type: ignore[return-value]
+
+
+def welch(first: Sequence[float], second: Sequence[float]) -> float:
+    """The two-sided p-value for equal means."""
+    if not np.ptp([*first, *second]):
+        return 1.0
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Precision loss")  # a sample with no spread
+        return float(stats.ttest_ind(first, second, equal_var=False).pvalue)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Corrected so that the chance of any false finding among them is at most their level."""
+    order = np.argsort(p_values)
+    scaled = np.take(p_values, order) * np.arange(len(order), 0, -1)
+    return np.maximum.accumulate(scaled).clip(max=1)[np.argsort(order)].tolist()
