@@ -14,6 +14,7 @@ from maple_evo.rl_inner.learner import Block, Learner, LearnerSettings
 _BATTLE = {
     "diversity_weight": 0.02, "planner_hidden": (32,), "gamma": 0.97, "gae": 0.85, "episodes": 32,
 }  # fmt: skip
+_BOLD = {"preference": (0.9, 0.1)}  # or agents learn to flee before they can learn to win
 # Defaults that differ by task. docs/pcma.md says which are the paper's.
 TUNED: dict[str, dict[str, Any]] = {
     "spread": {
@@ -31,9 +32,9 @@ TUNED: dict[str, dict[str, Any]] = {
         "guide_weight": 10.0, "lr": 1e-2, "gamma": 0.9, "gae": 0.3, "min_std": 0.4, "embedding": 0,
         "rounds": 16, "balance": True,
     },
-    "combat:3m": _BATTLE | {"guide_weight": 0.3, "lr": 2e-3, "entropy": 0.03},
-    "combat:2s3z": _BATTLE | {"guide_weight": 1.0, "lr": 1.5e-3, "preference": (0.9, 0.1), "rounds": 8},
-    "combat:8m": _BATTLE | {"guide_weight": 2.0, "gamma": 0.95, "gae": 0.7, "preference": (0.9, 0.1)},
+    "combat:3m": _BATTLE | {"guide_weight": 0.6, "lr": 2e-3, "entropy": 0.02, "gamma": 0.99, "gae": 0.9},
+    "combat:2s3z": _BATTLE | _BOLD | {"guide_weight": 1.0, "lr": 1.5e-3, "rounds": 8},
+    "combat:8m": _BATTLE | _BOLD | {"guide_weight": 2.0, "gamma": 0.95, "gae": 0.7},
     "walker": {
         "diversity_weight": 0.02, "guide_weight": 40.0, "gamma": 0.98, "gae": 0.9, "steps": 2048,
         "rounds": 4, "entropy": 0.0,

@@ -51,6 +51,7 @@ def test_mixed_teams_play_as_on_the_cpu(name):
         assert np.isclose(ours[:, :5], theirs[:, :5], atol=1e-4).mean() > 0.99
     for ours, theirs in zip(gpu.scores, cpu.scores, strict=True):
         for column, values in theirs.columns().items():
-            assert np.isclose(getattr(ours, column), values, rtol=0.01, atol=0.01).mean() > 0.9
+            close = np.isclose(getattr(ours, column), values, rtol=0.01, atol=0.01)
+            assert close.sum() >= 0.9 * close.size
     (alone,) = play(env.on("cuda"), matches[:1], policies).scores
     np.testing.assert_array_equal(alone.returns, gpu.scores[0].returns)

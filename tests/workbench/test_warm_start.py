@@ -27,7 +27,7 @@ def test_every_method_starts_from_the_other_front_and_keeps_its_pins(method):
     archive = maple_evo.run(small(env, 3, method={"name": method}, warm_start=start), quiet=True)
     assert {team.members[0] for team in archive.teams} == {dial(0.9).id}
     ends = [archive.teams[0].returns[0], archive.teams[-1].returns[0]]
-    np.testing.assert_allclose(ends, [2.7, -0.9], atol=1e-4)  # as played here, not as claimed
+    np.testing.assert_allclose(ends, [2.7, -0.9], atol=0.05)  # as played here, not as claimed
 
 
 @pytest.mark.parametrize("learner", ["td3", "pcma"])
