@@ -3,24 +3,31 @@ PYTHON ?= python3
 RANKS ?= 2
 BIN := .venv/bin
 
-.PHONY: install run test benchmark gpu
+.PHONY: install run test kernels lint benchmark gpu
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml setup.py constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[mpich,momaland,starcraft,traffic,carla,cuda,tensorboard,dev]"
+	$(BIN)/python -m pip install --quiet $(PIP_FLAGS) -c constraints.txt -e ".[mpich,momaland,starcraft,traffic,carla,cuda,tensorboard,dev]"
 	touch $@
 
 run: install
 	$(BIN)/mpirun -n $(RANKS) $(BIN)/maple-evo run runs/assurance.yaml $(ARGS)
 
 test: install
+	$(MAKE) --no-print-directory -j 2 lint kernels
+	$(BIN)/python -m pytest -n 2 --dist worksteal
+
+# Those that most tests need, so that both of pytest's workers do not compile them.
+kernels: install
+	$(BIN)/python tests/support/warm.py
+
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 .venv-peers/installed: benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv .venv-peers

@@ -16,7 +16,7 @@ REPLAY, REPLAY_BYTES = 200_000, 256_000_000
 # Defaults of the learners on whole steps that differ by task.
 TUNED: dict[str, dict[str, Any]] = {
     "intersection": {"task_weight": 0.1, "objective_weight": 0.0, "guide_weight": 1.0},
-    "combat:3m": {"guide_weight": 0.6, "gamma": 0.97},
+    "combat:3m": {"guide_weight": 0.8, "gamma": 0.97},
     "combat:2s3z": {"guide_weight": 1.0, "gamma": 0.97, "preference": (0.9, 0.1)},
     "combat:8m": {"guide_weight": 2.0, "preference": (0.9, 0.1)},
 }

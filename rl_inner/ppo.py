@@ -32,7 +32,10 @@ TUNED: dict[str, dict[str, Any]] = {
         "guide_weight": 10.0, "lr": 1e-2, "gamma": 0.9, "gae": 0.3, "min_std": 0.4, "embedding": 0,
         "rounds": 16, "balance": True,
     },
-    "combat:3m": _BATTLE | {"guide_weight": 0.6, "lr": 2e-3, "entropy": 0.02, "gamma": 0.99, "gae": 0.9},
+    "combat:3m": _BATTLE | {
+        "guide_weight": 0.8, "diversity_weight": 0.3, "embedding": 24, "lr": 2e-3, "gamma": 0.98,
+        "entropy": 0.02,
+    },
     "combat:2s3z": _BATTLE | _BOLD | {"guide_weight": 1.0, "lr": 1.5e-3, "rounds": 8},
     "combat:8m": _BATTLE | _BOLD | {"guide_weight": 2.0, "gamma": 0.95, "gae": 0.7},
     "walker": {

@@ -67,22 +67,24 @@ def test_td3_learns_discrete_actions():
         {"name": "pcma", "teams": 7},
         {"name": "mrl", "teams": 7, "std": 0.3},
         {"name": "mo-aim", "teams": 7},
-        {"name": "td3-nsga2", "teams": 7, "updates": 30, "exploration": 16, "critic_hidden": [32]},
+        {"name": "td3-nsga2", "teams": 7, "updates": 30, "exploration": 32, "critic_hidden": [32]},
     ],
     ids=str,
 )
 def test_a_population_covers_a_known_front_whatever_the_units(method):
-    env = {**toy("Arc", scale=[1, 10_000]), "reference_point": [0, 0]}
+    env = {**toy("Arc", scale=[1, 10_000], steps=16), "reference_point": [0, 0]}
     sizes = {
         "survivors": 16,
         "steps": 64,
         "rounds": 3,
         "epochs": 3,
         "lr": 0.01,
+        "gamma": 0,
+        "episodes": 1,
         "generations_per_weight": 4,
     }
-    sizes = {key: own for key, own in sizes.items() if key in shrunk(METHODS, method["name"], lr=0)}
-    archive = maple_evo.run(small(env, 12, method=method | sizes))
+    sizes = {key: own for key, own in sizes.items() if key in shrunk(METHODS, method["name"], lr=0, gamma=0)}
+    archive = maple_evo.run(small(env, 12, method=method | sizes, report_episodes=2))
     assert archive.hypervolume / 10_000 > 0.88 * np.pi / 4
     if "weights" in method:
         assert archive.history["weights_tried"][-1] > 5

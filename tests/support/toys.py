@@ -114,9 +114,9 @@ class Lamp(Constant):
 class Arc(Constant):
     """The front is a quarter circle, stretched by `scale`. An action picks the angle."""
 
-    def __init__(self, scale=(1, 1), agents=1):
-        super().__init__(agents=agents, steps=1)
-        self.scale = np.array(scale)
+    def __init__(self, scale=(1, 1), agents=1, steps=1):
+        super().__init__(agents=agents, steps=steps)
+        self.scale = np.array(scale) / steps
 
     def earn(self, agent, action):
         angle = (action[0] + 1) * np.pi / 4

@@ -1,5 +1,7 @@
 """Loaded once by a fork server, so that each of many real processes starts at once."""
 
+import tempfile
+
 import matplotlib.figure  # noqa: F401
 
 import maple_evo
@@ -10,8 +12,15 @@ from maple_evo.envs.native import NativeEnv
 from maple_evo.envs.tasks import assurance
 from maple_evo.rl_inner.rollout import compile_for
 
+from harness import mixed
+
 compile_for(NativeEnv(assurance.task()))
 
 
 def run(config):
     maple_evo.run(config, quiet=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        run(mixed(generations=1, output=folder))
