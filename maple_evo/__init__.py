@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from maple_evo.results import Archive
 
-__all__ = ["check", "make_env", "open_archive", "run"]
+__all__ = ["check", "make_env", "open_archive", "run", "run_study"]
 
 
 def run(
@@ -25,6 +25,20 @@ def run(
     from maple_evo.training import train
 
     return open_archive(train(config, overrides, quiet)[0])
+
+
+def run_study(
+    study: str | os.PathLike[str] | Mapping[str, Any],
+    overrides: Sequence[str] = (),
+    quiet: bool = False,
+) -> dict[str, Any]:
+    """Run, or resume, a study's file or dict. -> what `study --json` prints"""
+    from maple_evo.study.conducting import conduct
+    from maple_evo.study.plan import Study
+
+    comparison = conduct(Study(study, overrides), leads=True, quiet=quiet)
+    assert comparison is not None
+    return comparison.summary()
 
 
 def open_archive(run: str | os.PathLike[str]) -> "Archive":

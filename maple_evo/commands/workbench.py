@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from maple_evo import study
 from maple_evo.commands.options import (
     TEAM,
     Episodes,
@@ -218,7 +219,7 @@ def export(
 
 
 def report(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run, or a study's YAML file.")],
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run, or a study's file or folder.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.html", help="The page.")],
     as_json: Json = False,
 ) -> None:
@@ -226,11 +227,10 @@ def report(
 
     Example: maple-evo report runs/out/assurance -o report.html
     """
-    if run.suffix.lower() in (".yaml", ".yml"):
-        from maple_evo.report.study import write_study_report
-        from maple_evo.study.plan import Study
+    if run.suffix.lower() in (".yaml", ".yml") or (run / study.PAGE).is_file():
+        from maple_evo.study import conducting
 
-        file = write_study_report(Study(run), output)
+        file = conducting.report(run, output)
     else:
         file = Archive(run, brief=True).report(output)
     show(iter([f"wrote {file}"]), lambda: {"file": str(file)}, as_json)

@@ -2,11 +2,14 @@
 
 import sys
 from contextlib import closing
+from pathlib import Path
 
 from maple_evo.envs.registry import build_env
-from maple_evo.outputs import write_file
+from maple_evo.errors import InputError
+from maple_evo.outputs import Place, output_file, write_file
+from maple_evo.report.study import study_page
 from maple_evo.stopping import stop_requests
-from maple_evo.study import plots, presenting, running
+from maple_evo.study import PAGE, plots, presenting, running
 from maple_evo.study.comparing import Comparison
 from maple_evo.study.importing import read_fronts
 from maple_evo.study.plan import Study, file_name
@@ -26,10 +29,27 @@ def conduct(study: Study, leads: bool, quiet: bool) -> Comparison | None:
         return None
     comparison = Comparison(study)
     presenting.write_tables(comparison)
-    for task, results in comparison.tasks.items():
-        for kind, picture in plots.pictures(task, results).items():
+    pictures = _pictures(comparison)
+    for task, kinds in pictures.items():
+        for kind, picture in kinds.items():
             write_file(study.folder / f"{kind}-{file_name(task)}.png", picture)
+    write_file(study.folder / PAGE, study_page(comparison, pictures))
     return comparison
+
+
+def _pictures(comparison: Comparison) -> dict[str, dict[str, bytes]]:
+    return {task: plots.pictures(task, results) for task, results in comparison.tasks.items()}
+
+
+def report(source: Path, file: Place) -> Path:
+    """Of a study's file, with the runs that have finished by now, or of its folder as it ended."""
+    path = output_file(file, ".html", ".htm")
+    if source.is_dir():
+        return write_file(path, (source / PAGE).read_bytes())
+    comparison = Comparison(study := Study(source))
+    if not comparison.tasks:
+        raise InputError(f"no run in {study.folder} has finished; start with `maple-evo study`")
+    return write_file(path, study_page(comparison, _pictures(comparison)))
 
 
 def _check_fronts(study: Study) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import maple_evo
+from maple_evo.archive import upgrades
 from maple_evo.archive.errors import ArchiveError
 from maple_evo.archive.layout import FORMAT_VERSION
 
@@ -104,3 +105,9 @@ def test_a_stored_run_of_every_format_opens_whole_and_resumes(version):
     assert later.generation == archive.generation + 2
     np.testing.assert_array_equal(later.history["hypervolume"][:-2], archive.history["hypervolume"])
     assert later.team("kept").summary() == archive.team("kept").summary()
+
+
+def test_settings_that_format_1_lacked_take_the_values_that_it_implied():
+    stored = {"spec": {}, "config": {"method": {"name": "pcma", "teams": 1}}}
+    upgraded = upgrades.documents(stored, version=1)
+    assert upgraded["config"]["method"] == {"name": "pcma", "teams": 1, "preference": None}

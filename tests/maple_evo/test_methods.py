@@ -83,7 +83,11 @@ def test_a_population_covers_a_known_front_whatever_the_units(method):
         "episodes": 1,
         "generations_per_weight": 4,
     }
-    sizes = {key: own for key, own in sizes.items() if key in shrunk(METHODS, method["name"], lr=0, gamma=0)}
+    sizes = {
+        key: own
+        for key, own in sizes.items()
+        if key in shrunk(METHODS, method["name"], lr=0, gamma=0)
+    }
     archive = maple_evo.run(small(env, 12, method=method | sizes, report_episodes=2))
     assert archive.hypervolume / 10_000 > 0.88 * np.pi / 4
     if "weights" in method:

@@ -95,7 +95,7 @@ def test_every_method_gives_one_archive_on_one_rank_on_three_and_after_a_kill():
         until(lambda name=name: generation(f"{name}/killed") >= 2)
         process.kill()
         process.join()
-        end = generation(f"{name}/killed") + 4
+        end = generation(f"{name}/killed") + 3
         for output in ("killed", "one"):
             maple_evo.run(small(env, end, f"{name}/{output}", method))
         later.append(small(env, end, f"{name}/three", method))

@@ -49,7 +49,7 @@ def test_ranks_share_the_runs_and_all_teams_are_scored_on_the_same_fresh_episode
     studied = maple_evo.open_archive("runs/out/trial/assurance/ours/seed2")
     assert [team.id for team in alone.teams] == [team.id for team in studied.teams]
 
-    assert cli("study", "trial.yaml").err == ""
+    assert maple_evo.run_study("trial.yaml") == found
     assert cli("study", "trial.yaml", "--set", "seeds=[2,3]").err.count(": done") == 2
     longer = ("--set", "budget.generations=2", "--set", "seeds=[2]")
     assert "paused" in cli("study", "trial.yaml", *longer, "--status", "--json").out
@@ -118,7 +118,9 @@ def test_imported_fronts_join_every_output_and_labels_stay_text(cli):
     assert r"=\textless{}script\textgreater{}a\textbar{}b\_\&" in (out / "results.tex").read_text()
     assert {own.name for own in out.glob("*.png")} == {"curves-arc.png", "attainment-arc.png"}
     cli("report", "trial.yaml", "-o", "page.html")
+    cli("report", out, "-o", "same.html")
     page = Path("page.html").read_text()
+    assert page == Path("same.html").read_text()
     assert "<script" not in page and "=&lt;script&gt;" in page and page.count("<img") == 2
 
     Path("theirs.csv").write_text("reward_0,reward_1\n1,nan\n")
