@@ -2,6 +2,6 @@
 # See docs/intersection.md.
 env: intersection
 method: {name: maple, anchors: 3, exploration: 12, learner: {name: td3, updates: 1500}}
-budget: {minutes: 10}
-report_episodes: 32
+budget: {minutes: 5}
+report_episodes: 8
 output: runs/out/intersection-maple

@@ -1,6 +1,6 @@
 # Off-policy PCMA at the intersection, on SUMO. See docs/intersection.md.
 env: intersection
-method: pcma-sac
-budget: {minutes: 10}
-report_episodes: 32
+method: {name: pcma-sac, survivors: 2, rounds: 8}
+budget: {minutes: 5}
+report_episodes: 8
 output: runs/out/intersection
