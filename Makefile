@@ -2,28 +2,34 @@
 PYTHON ?= python3
 RANKS ?= 2
 BIN := .venv/bin
+PIP = $(BIN)/python -m pip install --quiet $(PIP_FLAGS) -c constraints.txt
 
 .PHONY: install run test kernels lint benchmark gpu
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml setup.py constraints.txt
+# In two steps, so that checks can begin while the simulators' large wheels arrive.
+.venv/core: pyproject.toml setup.py constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet $(PIP_FLAGS) -c constraints.txt -e ".[mpich,momaland,starcraft,traffic,carla,cuda,tensorboard,dev]"
+	$(PIP) -e ".[mpich,dev]"
 	touch $@
 
-run: install
+.venv/installed: .venv/core
+	$(PIP) -e ".[momaland,starcraft,traffic,carla,cuda,tensorboard]"
+	touch $@
+
+run: .venv/core
 	$(BIN)/mpirun -n $(RANKS) $(BIN)/maple-evo run runs/assurance.yaml $(ARGS)
 
-test: install
-	$(MAKE) --no-print-directory -j 2 lint kernels
+test: .venv/core
+	$(MAKE) --no-print-directory -j 3 install lint kernels
 	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 # Those that most tests need, so that both of pytest's workers do not compile them.
-kernels: install
+kernels: .venv/core
 	$(BIN)/python tests/support/warm.py
 
-lint: install
+lint: .venv/core
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

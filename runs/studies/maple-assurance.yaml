@@ -1,11 +1,11 @@
 # MAPLE's Table 1. The step sizes are the winners of maple-tuning.yaml.
 tasks: [assurance]
 methods:
-  maple:
-  momappo:
-  mo-aim:
-  mrl:
-  td3-nsga2:
+  maple: {learner: {lr: 3e-3}}
+  momappo: {lr: 1e-2}
+  mo-aim: {lr: 3e-3}
+  mrl: {lr: 1e-2}
+  td3-nsga2: {lr: 3e-3}
 seeds: 10
 budget: {steps: 1e7}
 set: {report_episodes: 64}

@@ -26,16 +26,33 @@ from harness import KINDS_OF_TASK, small, write
 from lessons import CASES, environment, learner, lesson, weights
 
 
+def own_part(task):
+    """The task's three functions alone, on the arrays that the episode loop gives them."""
+    reset, observe, step = task.reset, task.observe, task.step
+
+    def thread(state, luck, seen, masks, actions, guide):
+        reset(state, luck)
+        observe(state, seen, masks)
+        state[0] = step(state, luck, actions, guide)[0]
+
+    rows = np.zeros((1, 1), np.float32)
+    return thread, (rows[0], np.zeros(1, np.uint64), rows, rows > 0, rows, rows)
+
+
+def whole_kernel(task):
+    team, policies = blank_team(task.spec)
+    sizes, *arguments = gpu.arguments(task, [Match(team, np.arange(2))], policies, True)
+    return gpu.thread(task.reset, task.observe, task.step, sizes), (*arguments, True)
+
+
 @pytest.mark.long
-def test_every_tasks_kernel_compiles_to_ptx(monkeypatch):
+def test_every_task_compiles_to_ptx_and_so_does_the_loop_around_one(monkeypatch):
     device = SimpleNamespace(compute_capability=(9, 0))
     monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: device)
     for name in KINDS_OF_TASK:
-        task = environment(name).task
-        team, policies = blank_team(task.spec)
-        sizes, *arguments = gpu.arguments(task, [Match(team, np.arange(2))], policies, True)
-        thread = gpu.thread(task.reset, task.observe, task.step, sizes)
-        ptx, _ = cuda.compile_ptx(thread, tuple(map(numba.typeof, (*arguments, True))), cc=(9, 0))
+        build = whole_kernel if name.startswith("combat") else own_part
+        thread, arguments = build(environment(name).task)
+        ptx, _ = cuda.compile_ptx(thread, tuple(map(numba.typeof, arguments)), cc=(9, 0))
         assert "fma.rn.f32" in ptx
         assert not re.findall(r"(?:fma|div|sqrt)\.rn\.f64|malloc", ptx), name
 

@@ -15,7 +15,18 @@ from maple_evo.rl_inner.learners.off_policy import OffPolicyLearner
 
 import games
 import toys
-from harness import command, everything, game, on_ranks, play_with_act, shrunk, small, toy, write
+from harness import (
+    command,
+    everything,
+    game,
+    mixed,
+    on_ranks,
+    play_with_act,
+    shrunk,
+    small,
+    toy,
+    write,
+)
 
 
 @pytest.fixture(params=["td3", "pcma"])
@@ -111,9 +122,9 @@ def test_d8_an_environment_that_always_fails_stops_with_its_own_error(config, cl
     assert not Path("out/archive.h5").exists()
 
 
-def test_d9_a_hanging_reset_times_out(config):
+def test_d9_a_hanging_reset_times_out():
     env = game("Hanging", rank=1) | {"timeout": 1.5}
-    error = command("run", write(config(env)), ranks=2, status=1).stderr
+    error = command("run", write(small(env)), ranks=2, status=1).stderr
     assert re.search(r"on rank 1, team \w{16}, seed \d+: timed out after 1.5 s", error)
     assert "in reset" in error
 
@@ -124,11 +135,11 @@ def test_d9_a_hang_in_native_code_ends_the_process():
     assert re.search(r"on rank 0, team \w{16}, seed \d+: timed out after 1 s", error)
 
 
-def test_d10_global_generators_and_faults_change_nothing_between_rank_counts(config):
+def test_d10_global_generators_and_faults_change_nothing_between_rank_counts():
     envs = {"a": toy("Global", agents=2, steps=3), "b": game("Flaky", share=0.1)}
-    on_ranks(2, *(config(env, output=f"{name}2") for name, env in envs.items()))
+    on_ranks(2, *(mixed(env, 2, f"{name}2") for name, env in envs.items()))
     for name, env in envs.items():
-        maple_evo.run(config(env, output=f"{name}1"))
+        maple_evo.run(mixed(env, 2, f"{name}1"))
         assert everything(f"{name}1") == everything(f"{name}2")
 
 

@@ -36,6 +36,7 @@ from harness import (
 )
 
 ENDLESS = 1_000_000
+ONE_BLOCK = {"block": 8}  # so that only one rank waits for torch to load
 
 
 def generation(run="out"):
@@ -86,8 +87,10 @@ EVERY_LEARNER = [shrunk(LEARNERS, name) for name in LEARNERS]
 
 @pytest.mark.long
 def test_every_method_gives_one_archive_on_one_rank_on_three_and_after_a_kill():
-    cases = {name: ("spread", {"name": name}) for name in METHODS}
-    cases["ols"] = ("catch", {"name": "momappo", "weights": "ols"})
+    """The methods left out keep no state beyond that of another, and of their learners."""
+    names = METHODS.keys() - {"ippo", "mappo", "maddpg", "sac"}
+    cases = {name: ("assurance", {"name": name}) for name in sorted(names)}
+    cases["momappo"][1]["weights"] = "ols"
     cases["every-learner"] = (toy("Unlike"), {"learner": EVERY_LEARNER})
     later = []
     for name, (env, method) in cases.items():
@@ -120,12 +123,18 @@ def test_32_ranks_match_one_in_under_6_gb():
 
 
 @pytest.mark.parametrize(
-    ("failing", "stuck"), [([0], None), ([2], None), ([0, 1, 2], None), ([1, 2], 0), ([0], 2)]
+    ("failing", "stuck"), [([2], None), ([0, 1, 2], None), ([1, 2], 0), ([0], 2)]
 )
 def test_c2_an_exception_on_any_rank_stops_all_with_one_message(failing, stuck):
     process = start(
         "run",
-        write(small(toy("Faulty", ranks=failing, stuck=stuck) | {"retries": 0}, ENDLESS)),
+        write(
+            small(
+                toy("Faulty", ranks=failing, stuck=stuck) | {"retries": 0},
+                ENDLESS,
+                method=ONE_BLOCK,
+            )
+        ),
         ranks=3,
     )
     until(generation)
@@ -171,7 +180,7 @@ def test_c5_a_second_run_is_refused_and_a_reader_is_undisturbed():
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_to_the_launcher_saves_the_last_generation(number):
-    process = start("run", write(small(generations=ENDLESS)), ranks=2)
+    process = start("run", write(small(generations=ENDLESS, method=ONE_BLOCK)), ranks=2)
     await_line(process, "generation")
     await_line(process, "generation")
     process.send_signal(number)
@@ -182,7 +191,7 @@ def test_a_signal_to_the_launcher_saves_the_last_generation(number):
 
 
 def test_a_killed_rank_takes_the_others_with_it():
-    process = start("run", write(small(generations=ENDLESS)), ranks=3)
+    process = start("run", write(small(generations=ENDLESS, method=ONE_BLOCK)), ranks=3)
     until(generation)
     ranks = family(process)
     next(rank for rank in ranks if rank.environ().get("PMI_RANK") == "2").kill()

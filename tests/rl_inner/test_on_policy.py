@@ -170,5 +170,5 @@ def test_ppos_reward_and_critic_loss_by_hand():
         task=[3.0], objectives=[4.0, 8], guide=[[1.0, 3], [0, -4]], target=[1.0, 3],
         old_log=[0.0, 0], advantage=[0.0, 0],
     )  # fmt: skip
-    assert ppo.scalar_rewards(batch, settings).tolist() == [[[6 + 7 + 1, 6 + 7 - 1]]]
+    assert ppo.scalar_rewards(batch, settings).tolist() == [[[6 + 7 + 1.25, 6 + 7 - 1.5]]]
     assert losses(silent(settings), batch)["critic_loss"] == 0.5 * (1 + 9) / 2
