@@ -68,8 +68,8 @@ def _write_script(path: Path, file: Path, overrides: list[str], runs: int) -> No
 def _show_status(plan: Any, as_json: bool) -> None:
     from maple_evo.study import presenting, running
 
-    states = [(run, running.state(plan, run)) for run in plan.runs]
-    failures = {run.name: running.failure(run) for run, own in states if own == "failed"}
+    states = running.states(plan)
+    failures = running.failures(states)
     data = {"runs": {run.name: own for run, own in states}, "failed": failures}
     show(iter([presenting.status(states), *_failed(failures)]), lambda: data, as_json)
 

@@ -93,8 +93,7 @@ class Maple:
             self.anchors.start(pool, pins={})
         elif not self.replays:
             return []
-        lengths = [own.steps.mean() for own in self.survivors.scores.values()]
-        count = self.settings.explorers(float(np.mean(lengths or math.inf)))
+        count = self.settings.explorers(self.survivors.episode_length(math.inf))
         each = TOGETHER if self.spec.native and count % (4 * TOGETHER) == 0 else 1
         rng, teams = seeds.rng("explorers"), count // each
         intact = [team.members for team in self.anchors.teams]

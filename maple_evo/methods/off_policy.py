@@ -5,7 +5,7 @@ from typing import Any
 from maple_evo.envs.settings import Count, Share
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.methods.method import Method
-from maple_evo.methods.population import Population, PopulationSettings
+from maple_evo.methods.population import OneTeam, OneTeamForATask, Population, PopulationSettings
 from maple_evo.pool.pool import Pool, Training
 from maple_evo.rl_inner.off_policy import MaddpgSettings, PcmaSacSettings, SacSettings
 from maple_evo.seeds import Seeds
@@ -52,27 +52,19 @@ class Exploring(Population):
         return self.anchors.begin(pool, self.units, seeds, played.experience, number)
 
 
-class _OneTeam(ExploringSettings):
-    def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
-        return super()._defaults(spec) | {"objective_weight": 0.0}
-
-
-class MaddpgMethod(_OneTeam, MaddpgSettings):
+class MaddpgMethod(OneTeam, ExploringSettings, MaddpgSettings):
     """One team trained by MADDPG, with a central critic"""
 
     name: str = "maddpg"
 
 
-class SacMethod(_OneTeam, SacSettings):
+class SacMethod(OneTeam, ExploringSettings, SacSettings):
     """One team trained by soft actor-critic, with local critics"""
 
     name: str = "sac"
 
 
-class PcmaSacMethod(ExploringSettings, PcmaSacSettings):
+class PcmaSacMethod(OneTeamForATask, ExploringSettings, PcmaSacSettings):
     """Off-policy PCMA teams over team preferences; one team where there is a task reward"""
 
     name: str = "pcma-sac"
-
-    def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
-        return super()._defaults(spec) | {"objective_weight": 0.0 if spec.has_task else 1.0}

@@ -77,6 +77,20 @@ class PopulationSettings(MethodSettings, LearnerSettings):
         return Population(self, spec, seeds)
 
 
+class OneTeam(PopulationSettings):
+    """A single-objective baseline."""
+
+    def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
+        return super()._defaults(spec) | {"objective_weight": 0.0}
+
+
+class OneTeamForATask(PopulationSettings):
+    """One team where there is a task reward, and otherwise one per team preference."""
+
+    def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
+        return super()._defaults(spec) | {"objective_weight": 0.0 if spec.has_task else 1.0}
+
+
 class Population:
     plays_for_learners = False  # and so gives them a lesson for each of the `rounds`
 
@@ -136,8 +150,7 @@ class Population:
         return self.anchors.begin(pool, self.units, seeds)
 
     def episode_length(self, otherwise: int) -> float:
-        lengths = [own.steps.mean() for own in self.survivors.scores.values()]
-        return float(np.mean(lengths or self.spec.horizon or otherwise))
+        return self.survivors.episode_length(self.spec.horizon or otherwise)
 
     def members(self) -> Iterable[Member]:
         return (m for team in (*self.anchors.teams, *self.survivors.scores) for m in team.members)

@@ -55,6 +55,10 @@ class Survivors:
     def means(self) -> NDArray[np.float64]:
         return np.array([scores.mean for scores in self.scores.values()])
 
+    def episode_length(self, otherwise: float) -> float:
+        """The survivors' mean, once there are any."""
+        return float(np.mean([own.steps.mean() for own in self.scores.values()] or otherwise))
+
     def best(self, weights: NDArray[np.float64]) -> Team:
         return list(self.scores)[(self.means() * weights).sum(axis=1).argmax()]
 

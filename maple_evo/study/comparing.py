@@ -68,7 +68,7 @@ class TaskResults:
 class Comparison:
     def __init__(self, study: Study) -> None:
         self.study, self.tasks = study, dict[str, TaskResults]()
-        self.states = [(run, running.state(study, run)) for run in study.runs]
+        self.states = running.states(study)
         results = [(run, scoring.stored(study, run)) for run, own in self.states if own == "done"]
         for task, settings in study.tasks.items():
             own = [(run, result) for run, result in results if run.task == task and result]
@@ -89,7 +89,7 @@ class Comparison:
 
     @property
     def failures(self) -> dict[str, str]:
-        return {run.name: running.failure(run) for run, own in self.states if own == "failed"}
+        return running.failures(self.states)
 
     def tests(self, task: str) -> Iterator[dict[str, Any]]:
         """Each pair of methods, or each against `versus`. A measure's tests are one family."""

@@ -40,8 +40,13 @@ def state(study: Study, run: Run) -> State:
     return "paused" if (run.folder / "checkpoint" / MANIFEST).exists() else "waiting"
 
 
-def failure(run: Run) -> str:
-    return (run.folder / FAILURE).read_text()
+def states(study: Study) -> list[tuple[Run, State]]:
+    return [(run, state(study, run)) for run in study.runs]
+
+
+def failures(found: list[tuple[Run, State]]) -> dict[str, str]:
+    """-> why each failed, by name"""
+    return {run.name: (run.folder / FAILURE).read_text() for run, own in found if own == "failed"}
 
 
 def work(study: Study, stop: threading.Event, waits: bool, say: Callable[[str], None]) -> None:
