@@ -26,6 +26,16 @@ def write_file(path: Path, content: bytes) -> Path:
     return path
 
 
+def create_file(path: Path, text: str) -> None:
+    """For a file that the user goes on to edit, and so is never replaced."""
+    _make_folder(path.parent)
+    try:
+        with path.open("x", encoding="utf-8") as stream:
+            stream.write(text)
+    except OSError as error:
+        raise InputError(f"cannot create {path}: {error.strerror}") from None
+
+
 def write_folder(place: Place, files: Mapping[str, bytes]) -> Path:
     """A new or empty folder gets all of the files, or none."""
     path = Path(place).expanduser()

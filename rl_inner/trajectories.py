@@ -34,6 +34,26 @@ def flatten(tapes: Sequence[Tape]) -> Steps:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
+def dealt(steps: Steps, own: NDArray[np.bool_], seats: NDArray[np.intp]) -> Steps:
+    """The trajectories in `own` [steps, seats], end to end and shared out evenly over `seats`.
+
+    A row's agents no longer played together, so this is for learners that take each one alone.
+    """
+    length, width = -(-own.sum() // len(seats)), own.shape[1]
+    seat, row = np.nonzero(own.T)
+    source = np.zeros((length, width), np.intp)
+    source[:, seats] = np.resize(row * width + seat, (len(seats), length)).T
+    result = {
+        name: np.zeros((length, *column.shape[1:]), column.dtype)
+        if name in ("task", "objectives", "last")
+        else _rows(column, 2).take(source, axis=0)
+        for name, column in steps.items()
+    }
+    result["acted"] &= np.isin(np.arange(width), seats)
+    result["continues"] &= np.arange(length)[:, None] + result["span"] < length
+    return result
+
+
 def _rows(column: NDArray[Any], axes: int) -> NDArray[Any]:
     """With its first axes as one, along which `take` is much faster than indexing."""
     return column.reshape(-1, *column.shape[axes:])

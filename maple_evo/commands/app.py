@@ -10,7 +10,6 @@ import typer
 from maple_evo.commands import studying, views, workbench
 from maple_evo.commands.options import ConfigFile, Json, Overrides
 from maple_evo.commands.printing import others_to_stderr, show, show_front
-from maple_evo.errors import InputError
 from maple_evo.results import Archive
 
 app = typer.Typer(
@@ -84,14 +83,9 @@ def init(
     Example: maple-evo init drones.yaml --env momaland:catch_v0
     """
     from maple_evo.config.template import template
+    from maple_evo.outputs import create_file
 
-    text = template(env, method, file.stem)
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with file.open("x", encoding="utf-8") as stream:
-            stream.write(text)
-    except OSError as error:
-        raise InputError(f"cannot create {file}: {error.strerror}") from None
+    create_file(file, template(env, method, file.stem))
     print(f"wrote {file}; train it with: maple-evo run {shlex.quote(str(file))}")
 
 

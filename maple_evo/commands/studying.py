@@ -29,9 +29,11 @@ def study(
 
     Example: mpirun -n 2 maple-evo study runs/studies/maple-assurance.yaml
     """
+    from maple_evo.outputs import create_file
     from maple_evo.pool.launch import launched_rank
     from maple_evo.study.conducting import conduct
     from maple_evo.study.plan import Study
+    from maple_evo.study.slurm import script
 
     follows = launched_rank() > 0
     if follows and (status or slurm):
@@ -45,7 +47,7 @@ def study(
             return
         raise
     if slurm:
-        _write_script(slurm, file, overrides or [], len(plan.runs))
+        create_file(slurm, script(file, overrides or [], len(plan.runs)))
         show(iter([f"wrote {slurm}; submit it with sbatch"]), lambda: {"file": str(slurm)}, as_json)
     elif status:
         _show_status(plan, as_json)
@@ -53,16 +55,6 @@ def study(
         show(_results(found), found.summary, as_json)
         if found.failures:
             raise typer.Exit(FAILURE)
-
-
-def _write_script(path: Path, file: Path, overrides: list[str], runs: int) -> None:
-    from maple_evo.study.slurm import script
-
-    try:
-        with path.open("x", encoding="utf-8") as stream:
-            stream.write(script(file, overrides, runs))
-    except OSError as error:
-        raise InputError(f"cannot create {path}: {error.strerror}") from None
 
 
 def _show_status(plan: Any, as_json: bool) -> None:

@@ -15,7 +15,7 @@ from maple_evo.pool.pool import Pool, Training
 from maple_evo.rl_inner.experience import Tape
 from maple_evo.rl_inner.forward import Exploration
 from maple_evo.rl_inner.rollout import Match
-from maple_evo.rl_inner.trajectories import flatten
+from maple_evo.rl_inner.trajectories import dealt, flatten
 from maple_evo.seeds import Seeds
 
 
@@ -59,11 +59,14 @@ class Mrl(Islands):
 
         episode = np.cumsum(steps["last"]) - steps["last"]
         kinds, played = np.repeat(lineups, count, axis=0)[episode], {}
+        alone = not (settings.embedding or settings.task_weight or settings.objective_weight)
         for role, kind in self.anchors.slots:
-            own = (kinds == kind) & free & (np.array(self.spec.seat_roles) == role)
-            rows = own.any(axis=1)
-            played[role, kind] = {name: column[rows] for name, column in steps.items()}
-            played[role, kind]["acted"] &= own[rows]
+            ours = np.array(self.spec.seat_roles) == role
+            own = (kinds == kind) & free & ours
+            if alone:  # then no time is spent on the other species' seats
+                played[role, kind] = dealt(steps, own, np.flatnonzero(ours))
+            else:
+                played[role, kind] = steps | {"acted": steps["acted"] & own}
         return self.anchors.begin(pool, self.units, seeds, number=number, played=played)
 
     def _lineups(self, seeds: Seeds) -> list[Kinds]:

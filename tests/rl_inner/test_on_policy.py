@@ -16,7 +16,7 @@ from maple_evo.rl_inner.learner import Block, Lesson
 from maple_evo.rl_inner.learners import pcma, ppo, shared_actor
 from maple_evo.rl_inner.pcma import PcmaSettings
 from maple_evo.rl_inner.ppo import IppoSettings, MappoSettings
-from maple_evo.rl_inner.trajectories import advantages
+from maple_evo.rl_inner.trajectories import advantages, dealt
 
 from harness import toy
 
@@ -52,6 +52,20 @@ def losses(own, batch):
     return {
         k: loss.item() for k, loss in (own.losses(batch) | {"critic_loss": sum(errors)}).items()
     }
+
+
+def test_dealt_trajectories_stay_in_order_and_are_cut_where_a_seat_is_full():
+    """Two episodes of three steps. Seats 0 and 1 are ours, and seat 2 is another role's."""
+    going = np.tile([[True], [True], [False]], (2, 3))
+    steps = {
+        "guide": np.arange(18).reshape(6, 3), "acted": np.ones((6, 3), bool),
+        "continues": going, "span": np.ones((6, 3), int),
+    }  # fmt: skip
+    own = np.repeat([[True, True, False], [False, True, False]], 3, axis=0)
+    result = dealt(steps, own, np.array([0, 1]))
+    assert result["guide"].T[:2].tolist() == [[0, 3, 6, 1, 4], [7, 10, 13, 16, 0]]
+    assert result["continues"].T[:2].tolist() == [[1, 1, 0, 1, 0], [0, 1, 1, 0, 0]]
+    assert result["acted"].tolist() == [[True, True, False]] * 5
 
 
 def test_advantages_by_hand():
