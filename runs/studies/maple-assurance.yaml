@@ -1,4 +1,4 @@
-# MAPLE's Table 1, not yet run in full. The step sizes are the winners of maple-tuning.yaml.
+# MAPLE's Table 1. The step sizes are the winners of maple-tuning.yaml.
 tasks: [assurance]
 methods:
   maple: {learner: {lr: 3e-3}}
