@@ -40,7 +40,8 @@ class TaskResults:
     @property
     def tested(self) -> list[str]:
         """The measures that methods are tested on."""
-        return ["hypervolume", *(n for n in ("task", "success") if getattr(self.spec, f"has_{n}"))]
+        task, success = self.spec.has_task, self.spec.has_success
+        return ["hypervolume", *["task"] * task, *["success"] * success, *["reward"] * task]
 
     def values(self, method: str, measure: str) -> list[float]:
         found = (sample.figures.get(measure, math.nan) for sample in self.methods[method])

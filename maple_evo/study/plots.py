@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from maple_evo.study.comparing import Sample, TaskResults
+from maple_evo.study.scoring import CURVES
 
 # Okabe and Ito's colours, safe for colour blindness.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -24,8 +25,9 @@ MOST_PANELS = 6
 def pictures(task: str, results: TaskResults) -> dict[str, bytes]:
     """-> PNG files, by kind"""
     pairs = list(itertools.combinations(range(len(results.spec.objectives)), 2))[:MOST_PANELS]
+    followed = [name for name in results.tested if name in CURVES]
     kinds: Any = {
-        "curves": (_curves, results.tested, "held-out figures during training: mean and range"),
+        "curves": (_curves, followed, "held-out figures during training: mean and range"),
         "attainment": (_attainment, pairs, "what half of the seeds attain, and all or any of them"),
     }
     drawn = {}

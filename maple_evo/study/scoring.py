@@ -22,7 +22,7 @@ class Result(TypedDict):
     spec: dict[str, Any]
     episodes: int
     front: list[list[float]]
-    best: dict[str, float]  # that team's task return, success and metrics, where there is one
+    best: dict[str, float]  # that team's figures, where there is one
     curves: dict[str, list[float]]
     steps: int
     seconds: float  # of one processor
@@ -53,6 +53,9 @@ def score(study: Study, run: Run, processor_share: float) -> None:
         own = scores[teams.index(contents.best.team)]
         best["task"] = float(own.task.mean())
         best |= {"success": float(own.success.mean())} if arena.spec.has_success else {}
+        best["reward"] = sum(own.signed(arena.spec.signs).merit)
+        returns = zip(arena.spec.objective_names, own.mean.tolist(), strict=True)
+        best |= {f"return_{name}": value for name, value in returns}
         best |= zip(arena.spec.metrics, own.metrics.mean(axis=0).tolist(), strict=True)
     result = Result(
         asked=asked(study, run),

@@ -12,6 +12,8 @@ import pytest
 
 import maple_evo
 from maple_evo.registry import METHODS
+from maple_evo.study import plots, scoring
+from maple_evo.study.comparing import Comparison
 from maple_evo.study.plan import Study
 
 from harness import ROOT, command, shrunk, small, toy, until, write
@@ -55,6 +57,18 @@ def test_ranks_share_the_runs_and_all_teams_are_scored_on_the_same_fresh_episode
     assert "paused" in cli("study", "trial.yaml", *longer, "--status", "--json").out
     cli("study", "trial.yaml", *longer)
     assert maple_evo.open_archive(studied.path).generation == 2
+
+
+def test_where_there_is_a_task_the_best_team_is_scored_and_tested_too():
+    plan = Study(study(tasks=["spread"], methods={"ours": small()["method"]}, seeds=1))
+    archive = maple_evo.run(small("spread", 1, plan.runs[0].config.output), quiet=True)
+    scoring.score(plan, plan.runs[0], 1.0)
+    best, results = archive.compose(team="best", episodes=8), Comparison(plan).tasks["spread"]
+    figures = results.methods["ours"][0].figures
+    assert [figures[f"return_{name}"] for name in results.spec.objective_names] == [*best.returns]
+    assert figures["reward"] == pytest.approx(figures["task"] + best.episode_agent_returns.mean())
+    assert results.tested == ["hypervolume", "task", "success", "reward"]
+    assert set(plots.pictures("spread", results)) == {"curves", "attainment"}
 
 
 def test_failed_runs_are_listed_and_tried_again_and_the_others_go_on(cli):
