@@ -106,11 +106,13 @@ def write_tables(comparison: Comparison) -> None:
                 [task, method, own.seed, *(own.figures.get(name, "") for name in measures)]
                 for own in samples
             ]
+    keys = ["task", "method", "seed"]
+    columns = [f"best_{name}" if name in keys else name for name in measures]
     files = {
         "results.md": "\n\n".join(pages),
         "results.tex": "\n\n".join(tabulars),
         "results.csv": Table(["task", "method", "measure", "seeds", "mean", "low", "high"], means),
-        "runs.csv": Table(["task", "method", "seed", *measures], runs),
+        "runs.csv": Table(keys + columns, runs),
         "tests.csv": tests(comparison, *comparison.tasks),
     }
     for name, content in files.items():

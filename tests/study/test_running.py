@@ -176,3 +176,10 @@ def test_a_slip_is_named_before_anything_runs(cli, keys, message):
 def test_the_ready_studies_load():
     assert all(Study(path).runs for path in ROOT.glob("runs/studies/*.yaml"))
     assert len(Study(ROOT / "runs/studies/maple-assurance.yaml").runs) == 50
+
+
+def test_the_task_return_does_not_take_the_column_of_the_tasks_label(cli):
+    method = small(method={"name": "ippo", "teams": None})["method"]
+    cli("study", study(tasks=["spread"], methods={"ippo": method}, seeds=1))
+    (row,) = rows("runs.csv")
+    assert row["task"] == "spread" and 0 <= float(row["best_task"]) < 25
