@@ -1,6 +1,6 @@
 """Turns what earlier formats stored into today's, in memory.
 
-Format 2 added a task's `metrics`, and the settings below.
+Format 2 added a task's `metrics`, and the settings below. Format 3 added MAPLE's presets.
 """
 
 from typing import Any
@@ -10,6 +10,8 @@ import numpy as np
 Tree = dict[str, Any]
 # By a key that marks a kind of method, its new settings at the values that format 1 implied.
 SETTINGS_OF_2: Tree = {"refresh": {"archive": True}, "teams": {"preference": None}}
+# Until format 3, MAPLE was the paper's.
+MAPLE_OF_3: Tree = {"preset": "paper", "lessons": 1, "renewals": 0, "scouts": 0, "heats": 0}
 
 
 def documents(stored: Tree, version: int) -> Tree:
@@ -19,6 +21,12 @@ def documents(stored: Tree, version: int) -> Tree:
         method = stored["config"]["method"]
         for mark in SETTINGS_OF_2.keys() & method.keys():
             method.update(SETTINGS_OF_2[mark] | method)
+    if version < 3 and "refresh" in stored["config"]["method"]:
+        method = stored["config"]["method"] = MAPLE_OF_3 | stored["config"]["method"]
+        given = method["learner"]
+        for learner in given if isinstance(given, list) else [given]:
+            if "target_noise" in learner:
+                learner.setdefault("shared", False)
     return stored
 
 
@@ -33,7 +41,9 @@ def teams(group: Any, version: int) -> Any:
 
 def checkpoint(parts: Tree, version: int) -> Tree:
     if version < 2:
-        _add_columns(documents(parts["engine"], version))
+        _add_columns(parts["engine"])
+    if version < 3 and "refresh" in documents(parts["engine"], version)["config"]["method"]:
+        parts["engine"]["method"]["scouts"] = {}
     return parts
 
 

@@ -74,7 +74,7 @@ class Crowd(ParallelEnv):
 
 def generation(agents: int) -> Callable[[], object]:
     learners = [{"name": "td3"}, {"name": "pcma", "steps": 64}]
-    method = {"name": "maple", "anchors": 2, "learner": learners, "exploration_steps": 0}
+    method = {"preset": "paper", "anchors": 2, "learner": learners, "exploration_steps": 0}
     env = {"name": "adapter:Crowd", "args": {"agents": agents}}
     config, folder = load_config({"env": env, "method": method})
     ranks = Ranks()

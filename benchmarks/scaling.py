@@ -1,4 +1,4 @@
-"""The default job at other rank counts, sizes and lengths. `--write` updates the docs."""
+"""The paper's MAPLE at other rank counts, sizes and lengths. `--write` updates the docs."""
 
 import argparse
 import json
@@ -25,7 +25,14 @@ def run(ranks: int, generations: int, *overrides: str) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         settings = (f"output={folder}", f"budget.generations={generations}", *overrides)
         launcher = [BIN / "mpirun", "-n", str(ranks)] if ranks > 1 else []
-        command = [*launcher, BIN / "maple-evo", "run", CONFIG, "--quiet"]
+        command = [
+            *launcher,
+            BIN / "maple-evo",
+            "run",
+            CONFIG,
+            "--quiet",
+            "--set=method.preset=paper",
+        ]
         began, memory = time.time(), []
         process = psutil.Popen(
             command + [f"--set={own}" for own in settings], stdout=subprocess.DEVNULL
@@ -69,7 +76,7 @@ def main(rounds: int, write: bool) -> None:
     costs, alone = best[2] | {"serial": best[32]["serial"]}, best[1]["pace"]
     rows = [
         [name, *(f"{alone / projected(costs, n, blocks):.1f}x" for n in (32, 256))]
-        for name, blocks in (("2, the default", 2), ("7, with `block: 1`", 7))
+        for name, blocks in (("2, as preset", 2), ("7, with `block: 1`", 7))
     ]
     emit("projection", ["Learner blocks", "32 ranks", "256 ranks"], rows, write)
 

@@ -73,6 +73,11 @@ class Role(_Record):
     def observation_size(self) -> int:
         return sum(part.size for part in self.observation)
 
+    @property
+    def groups(self) -> tuple[int, ...]:
+        """The sizes of the discrete choices; none for continuous actions."""
+        return self.actions.groups if self.actions.kind == "discrete" else ()
+
 
 class Objective(_Record):
     name: str

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from maple_evo.archive.policy import Architecture, Policy
-from maple_evo.archive.records import Member, Origin, lineage
+from maple_evo.archive.records import Member, Origin, Team, lineage
 
 
 class Library:
@@ -16,6 +16,10 @@ class Library:
     def add(self, policy: Policy, origin: Origin) -> None:
         self.policies.setdefault(policy.id, policy)
         self.origins.setdefault(policy.id, origin)
+
+    def anchors(self, team: Team) -> list[int]:
+        """By seat, the number of the anchor that the member came from."""
+        return [self.origins[member.policy].anchor for member in team.members]
 
     def keep(self, members: Iterable[Member]) -> None:
         used = {member.policy for member in members}

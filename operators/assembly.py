@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 from deap import tools
+from numpy.typing import NDArray
 
 M = TypeVar("M", bound=Hashable)
 Lineup = tuple[M, ...]
@@ -20,6 +21,18 @@ def mixed(lineups: Sequence[Lineup[M]], count: int, rng: np.random.Generator) ->
         from_a = rng.permutation(seats) < rng.integers(1, max(seats, 2))
         mixes.append(tuple(lineups[a if from_a[seat] else b][seat] for seat in range(seats)))
     return mixes
+
+
+def shifted(
+    anchors: Sequence[int], preferences: NDArray[np.float64], rng: np.random.Generator
+) -> list[int]:
+    """anchors: by seat. One seat, or all that share its anchor, move to one of the two nearest."""
+    own, seat = np.array(anchors), rng.integers(len(anchors))
+    distances = np.linalg.norm(preferences - preferences[own[seat]], axis=1)
+    nearest = np.argsort(distances + 1e-6 * rng.random(len(distances)))[1:3]  # ties at random
+    if len(nearest):
+        own[own == own[seat] if rng.random() < 0.5 else seat] = rng.choice(nearest)
+    return own.tolist()
 
 
 def substituted(lineup: Lineup[M], old: M, new: M) -> Lineup[M]:

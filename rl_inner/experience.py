@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from maple_evo.envs.spec import EnvSpec
+
+NO_ANCHOR = -1
 
 
 class Moves(NamedTuple):
@@ -80,8 +82,14 @@ class Tape(NamedTuple):
         return Moves(stop - time, self.acted & (again <= end), self.acted & terminated)
 
     def experience(
-        self, spec: EnvSpec, role: int, without: Sequence[int] = (), whole_steps: bool = False
+        self,
+        spec: EnvSpec,
+        role: int,
+        without: Sequence[int] = (),
+        whole_steps: bool = False,
+        anchors: ArrayLike = NO_ANCHOR,
     ) -> "Experience":
+        """`anchors` broadcasts to [episodes, seats]."""
         seats = np.array(spec.seat_roles) == role
         seats[list(without)] = False
         episode, seat, step = np.nonzero((self.acted & seats).transpose(0, 2, 1))
@@ -102,6 +110,7 @@ class Tape(NamedTuple):
             next_masks=masks[episode, step + span, seat],
             terminated=moves.terminated[at],
             last=~moves.continues[at],
+            anchors=np.broadcast_to(anchors, self.acted[:, 0].shape)[episode, seat],
             steps=self._whole_steps(seats) if whole_steps else {},
         )
 
@@ -132,6 +141,8 @@ class Experience:
     next_masks: NDArray[np.bool_]
     terminated: NDArray[np.bool_]  # [transitions], nothing follows
     last: NDArray[np.bool_]  # [transitions], the trajectory ends here, terminated or cut off
+    # [transitions], the number of the anchor that the acting policy came from
+    anchors: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
     steps: dict[str, NDArray[Any]] = field(default_factory=dict)  # the whole team's, if asked for
 
     @staticmethod

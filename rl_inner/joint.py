@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from maple_evo.envs.spec import EnvSpec
-from maple_evo.rl_inner.experience import Experience
 from maple_evo.rl_inner.learner import Lesson
 from maple_evo.rl_inner.normaliser import Normaliser
 from maple_evo.rl_inner.replay import Columns, Replay, unit_rms, windows
@@ -46,8 +45,9 @@ class JointMemory:
         self._agents = np.cumsum(np.array(spec.seat_roles) == role) - 1  # by seat
         self._ids = np.eye(self._agents[-1] + 1, dtype=np.float32)
 
-    def add(self, experience: Experience) -> None:
-        steps, settings = experience.steps, self._settings
+    def add(self, lesson: Lesson) -> None:
+        assert lesson.experience is not None
+        steps, settings = lesson.experience.steps, self._settings
         for role, normaliser in enumerate(self._normalisers):
             present = steps["acted"] & (np.array(self._spec.seat_roles) == role)
             normaliser.add(

@@ -42,6 +42,7 @@ class Lesson:
     partners: Mapping[str, Policy] = field(default_factory=dict)  # their policies
     replacements: Mapping[int, Policy] = field(default_factory=dict)  # by place in the block
     played: Sequence[Steps] = ()  # for an on-policy learner, each anchor's batch, ready made
+    numbers: Sequence[int] = ()  # what `experience.anchors` calls each of the block's anchors
 
 
 @dataclass(frozen=True)

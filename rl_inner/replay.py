@@ -91,9 +91,13 @@ class OwnMemory:
         self.normaliser = Normaliser(spec.roles[role].observation_size)
         self.parts: dict[str, Any] = {"replay": self.replay, "normaliser": self.normaliser}
 
-    def add(self, experience: Experience) -> None:
+    def add(self, lesson: Lesson) -> None:
+        assert lesson.experience is not None
+        self.replay.add(self._rows(lesson.experience))
+
+    def _rows(self, experience: Experience) -> Columns:
         self.normaliser.add(experience.observations)
-        self.replay.add(n_step(experience, self._settings.n_step, self._settings.gamma))
+        return n_step(experience, self._settings.n_step, self._settings.gamma)
 
     def sample(self, lesson: Lesson, rng: np.random.Generator) -> Columns:
         rows = self.replay.sample((1, self._settings.updates * self._settings.batch), rng)

@@ -1,11 +1,11 @@
 """The rollout that serves training, evaluation and `compose`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from maple_evo.archive.policy import Architecture, Policy
 from maple_evo.archive.records import Member, Scores, Team
@@ -13,7 +13,7 @@ from maple_evo.envs.contract import BatchedEnv, Step
 from maple_evo.envs.guard import Guarded
 from maple_evo.envs.native import NativeEnv
 from maple_evo.envs.spec import EnvSpec
-from maple_evo.rl_inner.experience import Tape
+from maple_evo.rl_inner.experience import NO_ANCHOR, Tape
 from maple_evo.rl_inner.forward import Choices, Exploration, decide_now
 from maple_evo.rl_inner.fused import play_fused
 from maple_evo.rl_inner.packing import WORLDS, Bank, pack
@@ -27,6 +27,14 @@ class Match:
     team: Team
     seeds: NDArray[np.int64]  # [episodes], each below 2**32
     exploration: Exploration = field(default_factory=Exploration)
+    anchors: ArrayLike = NO_ANCHOR  # by seat, to label its experience with
+    # [episodes, seats, moves, actions]: discrete choices, one-hot, made wherever they are legal
+    scripts: NDArray[np.bool_] | None = None
+
+    def part(self, start: int, stop: int) -> "Match":
+        """With only these episodes."""
+        scripts = None if self.scripts is None else self.scripts[start:stop]
+        return replace(self, seeds=self.seeds[start:stop], scripts=scripts)
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,8 @@ def play(
     env: BatchedEnv, matches: Sequence[Match], policies: Mapping[str, Policy], record: bool = False
 ) -> Played:
     """An episode depends on its team, seed and exploration, and on nothing else in the call."""
-    if isinstance(env, NativeEnv) and env.device == "cuda":
+    scripted = any(match.scripts is not None for match in matches)
+    if isinstance(env, NativeEnv) and env.device == "cuda" and not scripted:
         from maple_evo.rl_inner.gpu import play_on_gpu
 
         return Played(*play_on_gpu(env.task, matches, policies, record))
@@ -47,28 +56,28 @@ def play(
     for match in matches:
         bank, parts = pack(match.team.members, policies), []
         for first in range(0, len(match.seeds), size):
-            part, tape = _play(env, match, bank, match.seeds[first : first + size], record)
+            part, tape = _play(env, match.part(first, first + size), bank, record)
             parts.append(part)
             tapes += [tape] if record else []
         scores.append(Scores.pooled(parts))
     return Played(scores, tapes)
 
 
-def _play(env: Any, match: Match, bank: Bank, seeds: Any, record: bool) -> tuple[Scores, Tape]:
+def _play(env: Any, match: Match, bank: Bank, record: bool) -> tuple[Scores, Tape]:
     def attempt(given: Any) -> tuple[Scores, Tape]:
         spec, own = env.spec, np.array(given, np.int64, ndmin=1)
         sums = Scores.blank(own, len(spec.seats), len(spec.objectives), len(spec.metrics))
         choices = Choices.blank(spec, own, match.exploration)
-        if isinstance(env, NativeEnv):
+        if isinstance(env, NativeEnv) and match.scripts is None:
             return sums, play_fused(env.task, bank, choices, sums, record)
-        tape = play_stepped(env, bank, choices, sums, record)
+        tape = play_stepped(env, bank, choices, sums, record, match.scripts)
         if spec.metrics and isinstance(env, Guarded):
             sums.metrics[0] = env.metrics()
         return sums, tape
 
     if isinstance(env, Guarded):
-        return env.guarded(f"team {match.team.id}", int(seeds[0]), attempt)
-    return attempt(seeds)
+        return env.guarded(f"team {match.team.id}", int(match.seeds[0]), attempt)
+    return attempt(match.seeds)
 
 
 def blank_team(spec: EnvSpec) -> tuple[Team, dict[str, Policy]]:

@@ -12,12 +12,18 @@ from maple_evo.rl_inner.forward import Choices, decide_now
 from maple_evo.rl_inner.packing import PLANNING, Bank
 
 
-def play_stepped(env: BatchedEnv, bank: Bank, out: Choices, sums: Scores, record: bool) -> Tape:
+def play_stepped(
+    env: BatchedEnv, bank: Bank, out: Choices, sums: Scores, record: bool, scripts: Any = None
+) -> Tape:
     """Play one episode per seed of `sums`, up to WORLDS, and add to it. -> the tape, if recorded"""
     step, planned = env.reset(sums.seeds), bool(bank.programs[:, PLANNING].any())
     steps, choices, paid = [step] * record, [], []
+    made = np.zeros(step.alive.shape, np.int64)  # moves, by seat
     while np.count_nonzero(alive := step.alive):
-        decide_now(bank, step.observations, step.masks, alive, out)
+        masks = step.masks
+        if scripts is not None:
+            masks, made = _scripted(masks, scripts, made), made + alive
+        decide_now(bank, step.observations, masks, alive, out)
         if record or planned:
             choices.append((out.drawn.copy(), out.preferences.copy(), out.proposed.copy()))
         step = env.step(out.actions)
@@ -45,6 +51,14 @@ def play_stepped(env: BatchedEnv, bank: Bank, out: Choices, sums: Scores, record
         observations, masks, drawn, preferences, proposed, guide, objectives.astype(np.float32),
         task, acted, terminated[:, 1:], truncated[:, 1:],
     )  # fmt: skip
+
+
+def _scripted(masks: Any, scripts: Any, made: Any) -> Any:
+    """Masks that leave each seat only its script's next move, if there is one and it is legal."""
+    moves = np.minimum(made, scripts.shape[2] - 1)
+    wanted = np.take_along_axis(scripts, moves[..., None, None], axis=2)[:, :, 0]
+    follows = (made < scripts.shape[2]) & wanted.any(axis=2) & (masks >= wanted).all(axis=2)
+    return np.where(follows[..., None], wanted, masks)
 
 
 def _stacked(column: Sequence[Any]) -> Any:

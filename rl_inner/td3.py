@@ -3,16 +3,20 @@
 from typing import Any
 
 from maple_evo.envs.contract import BatchedEnv
-from maple_evo.envs.settings import Share
+from maple_evo.envs.settings import Count, Positive, Share
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner.learner import Block, Learner
-from maple_evo.rl_inner.off_policy import OffPolicySettings
+from maple_evo.rl_inner.off_policy import REPLAY_BYTES, OffPolicySettings
+
+UPDATES = 1000
 
 
 class Td3Settings(OffPolicySettings):
     """Decentralised TD3, with a Gumbel-softmax for discrete actions"""
 
     name: str = "td3"
+    shared: bool = False
+    """A block's anchors share one actor and its critics, which also take the preference."""
     target_noise: Share = 0.2
     """Smoothing of a continuous target action, clipped at 2.5 times this."""
 
@@ -24,7 +28,25 @@ class Td3Settings(OffPolicySettings):
 
     def learner(self, env: BatchedEnv, block: Block, device: str) -> Learner:
         from maple_evo.rl_inner.learners.off_policy import OffPolicyLearner
+        from maple_evo.rl_inner.learners.shared_td3 import SharedMemory, SharedTd3
         from maple_evo.rl_inner.learners.td3 import Td3
         from maple_evo.rl_inner.replay import OwnMemory
 
+        if self.shared:
+            return SharedTd3(Td3, SharedMemory, self, env.spec, block, device)
         return OffPolicyLearner(Td3, OwnMemory, self, env.spec, block, device)
+
+
+class SharedTd3Settings(Td3Settings):
+    """One network takes the updates that a block's anchors would have had between them."""
+
+    lr: Positive = 3e-3
+    """Adam's step size."""
+    updates: Count = UPDATES
+    """Critic updates per lesson; by default fewer where their batches would pass 256 MB."""
+    shared: bool = True
+    """A block's anchors share one actor and its critics, which also take the preference."""
+
+    def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
+        fitting = REPLAY_BYTES // (8 * spec.observation_width * self.batch)
+        return super()._defaults(spec) | {"updates": min(max(fitting, 150), UPDATES)}

@@ -1,6 +1,6 @@
 # MAPLE on Assurance ItemGathering, the task of its paper. See docs/assurance.md.
 env: assurance
 method: maple
-budget: {generations: 150}
+budget: {generations: 50}
 seed: 0
 output: runs/out/assurance

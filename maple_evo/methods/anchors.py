@@ -130,6 +130,7 @@ class AnchorSet:
                 experience=experience[block.role] if learner.off_policy else None,
                 played=[played[block.role, k] for k in rows] if played else (),
                 teams=teams,
+                numbers=rows,
                 pinned=tuple(self.pins),
                 partners={name: policies[name] for name in partners},
                 replacements={

@@ -1,7 +1,8 @@
-"""MAPLE (Dixit and Tumer 2026, section 3)."""
+"""MAPLE (Dixit and Tumer 2026, section 3), and the parts that docs/maple.md adds to it."""
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,16 +14,18 @@ from maple_evo.methods.anchors import AnchorSet, Slot
 from maple_evo.methods.inheriting import inherit
 from maple_evo.methods.maple_settings import MapleSettings
 from maple_evo.methods.method import Heritage, Outcome
+from maple_evo.methods.refreshing import successor
+from maple_evo.methods.renewing import renewed
 from maple_evo.methods.scale import Scale
+from maple_evo.methods.scouts import Scouts
 from maple_evo.methods.survivors import Survivors
 from maple_evo.methods.variants import Trial, Variants
-from maple_evo.operators import assembly, preferences, refresh
-from maple_evo.pool.pool import Pool
+from maple_evo.operators import assembly, preferences
+from maple_evo.pool.pool import Pool, Training
 from maple_evo.pool.worker import Keep
 from maple_evo.rl_inner.experience import Experience
 from maple_evo.seeds import Seeds
 
-CHALLENGERS = 4  # archived policies that one refresh tries against an anchor
 TOGETHER = 4  # a noisy team's episodes on a native task, whose kernel takes four rows at a time
 
 
@@ -33,6 +36,7 @@ class Maple:
         weights += settings.margin * (1 / len(spec.objectives) - weights)
         self.anchors = AnchorSet(spec, weights, settings.learners, settings.block, seeds)
         self.variants = Variants(settings.cem, settings.variants)
+        self.scouts = Scouts(spec, settings.scouts)
         self.survivors = Survivors(settings.survivors, spec.has_task)
         self.scale = Scale(len(spec.objectives))
         self.plans = self.anchors.plans
@@ -50,24 +54,42 @@ class Maple:
 
     def generation(self, pool: Pool, seeds: Seeds) -> Outcome:
         # Each anchor learns from everyone's experience, under its own preference.
-        experience = self.explore(pool, seeds)
-        training = self.anchors.begin(pool, self.scale.span, seeds, experience)
+        training = self.lesson(pool, seeds, 0)
+        for number in range(1, self.settings.lessons):
+            self.anchors.finish(pool, training, seeds)
+            training = self.lesson(pool, seeds, number)
 
-        # Meanwhile the survivors play again, with their children.
-        scores = self.play(pool, [*self.survivors.scores, *self.children(seeds)], seeds)
+        # During the last lesson the survivors play again, with their children.
+        old = self.survivors.leaders() if self.settings.heats else self.survivors.scores
+        found = self.scouts.teams(pool, self.anchors, self.survivors, seeds)
+        scores = self.play(pool, [*old, *self.children(seeds), *found], seeds)
         metrics = self.anchors.finish(pool, training, seeds)
 
         # CEM samples variants around the new anchors, and teams are assembled from both.
         trials = self.variants.sample(pool.library, self.anchors, self.hosts(seeds), seeds)
-        newcomers = [team for team in self.assemble(trials, seeds) if team not in scores]
-        scores |= self.play(pool, newcomers, seeds)
+        newcomers = self.assemble(pool, trials, seeds)
+        scores |= self.play(pool, [team for team in newcomers if team not in scores], seeds)
         self.scale.observe(list(scores.values()))
         self.variants.update(trials, scores, self.weights, seeds.generation)
 
         # NSGA-II decides which teams stay, and the archive pulls on the anchors.
-        self.survivors.select(pool, scores, seeds.episodes("selection", self.settings.episodes, 1))
+        self.select(pool, scores, seeds)
         metrics["refreshed"] = self.refresh(pool, seeds)
         return Outcome(self.survivors.scores, metrics)
+
+    def lesson(self, pool: Pool, seeds: Seeds, number: int) -> Training:
+        experience = self.explore(pool, seeds, number)
+        return self.anchors.begin(pool, self.scale.span, seeds, experience, number)
+
+    def select(self, pool: Pool, scores: Mapping[Team, Scores], seeds: Seeds) -> None:
+        if self.settings.heats:
+            numbers = range(1, self.settings.heats + 1)
+            heats = (partial(self.play, pool, seeds=seeds, heat=number) for number in numbers)
+            self.survivors.race(scores, heats, self.scale.span)
+        else:
+            self.survivors.select(
+                pool, scores, seeds.episodes("selection", self.settings.episodes, 1)
+            )
 
     @property
     def weights(self) -> NDArray[np.float64]:
@@ -78,30 +100,33 @@ class Maple:
     def reuses_archive(self) -> bool:
         return self.settings.archive and bool(self.survivors.scores)
 
-    def play(self, pool: Pool, candidates: list[Team], seeds: Seeds) -> dict[Team, Scores]:
-        """All candidates of a generation play the same episodes."""
-        teams = list(dict.fromkeys(candidates))
-        episodes = seeds.episodes("selection", self.settings.episodes, 0)
+    def play(
+        self, pool: Pool, candidates: list[Team], seeds: Seeds, heat: int = 0
+    ) -> dict[Team, Scores]:
+        """All candidates play the same episodes. Each heat doubles how many they have had."""
+        teams, count = list(dict.fromkeys(candidates)), self.settings.episodes << max(heat - 1, 0)
+        episodes = seeds.episodes("selection", count, 0, *[heat] * bool(heat))
         played = pool.evaluate(teams, episodes, record=self.reuses, pinned=list(self.anchors.pins))
         self.unlearned += [played.experience] if played.experience else []
         return dict(zip(teams, played.scores, strict=True))
 
-    def explore(self, pool: Pool, seeds: Seeds) -> list[Experience]:
-        """Noisy episodes of anchor teams, half of them intact and half mixed."""
-        first = not self.survivors.scores
+    def explore(self, pool: Pool, seeds: Seeds, number: int) -> list[Experience]:
+        """Noisy episodes of anchor teams: half of them intact and half mixed."""
+        first, ids = not self.survivors.scores and not number, [number] * bool(number)
         if not self.anchors.teams:
             self.anchors.start(pool, pins={})
         elif not self.replays:
             return []
-        count = self.settings.explorers(self.survivors.episode_length(math.inf))
-        each = TOGETHER if self.spec.native and count % (4 * TOGETHER) == 0 else 1
-        rng, teams = seeds.rng("explorers"), count // each
-        intact = [team.members for team in self.anchors.teams]
+        count = self.settings.explorers(
+            self.survivors.episode_length(self.spec.horizon or math.inf)
+        )
+        each = TOGETHER if self.spec.native and count >= 4 * TOGETHER else 1
+        rng, teams, intact = seeds.rng("explorers", *ids), count // each, self.anchors.teams
         lineups = [intact[k] for k in np.resize(rng.permutation(len(intact)), (teams + 1) // 2)]
-        lineups += assembly.mixed(intact, teams // 2, rng)
+        lineups += map(Team, assembly.mixed([t.members for t in intact], teams // 2, rng))
         played = pool.evaluate(
-            [Team(lineup) for lineup in lineups],
-            seeds.episodes("training", count).reshape(teams, each),
+            lineups,
+            seeds.episodes("training", teams * each, *ids).reshape(teams, each),
             noise=1.0 if first else self.settings.noise,  # untrained anchors barely move
             record=self.record,
             pinned=list(self.anchors.pins),
@@ -136,38 +161,35 @@ class Maple:
         )
         return list(map(self.anchors.seated, lineups))
 
-    def assemble(self, trials: Mapping[Slot, Trial], seeds: Seeds) -> list[Team]:
-        intact = self.anchors.teams
-        mixes = assembly.mixed([t.members for t in intact], self.settings.mixes, seeds.rng("mixes"))
+    def assemble(self, pool: Pool, trials: Mapping[Slot, Trial], seeds: Seeds) -> list[Team]:
+        intact, own = self.anchors.teams, self.settings
+        mixes = assembly.mixed([t.members for t in intact], own.mixes, seeds.rng("mixes"))
         tried = [team for trial in trials.values() for team in trial.teams]
-        return [*intact, *tried, *map(Team, mixes)]
+        front = self.survivors.leaders() if own.archive else []
+        renewals = renewed(
+            pool.library,
+            front,
+            intact,
+            self.anchors.preferences,
+            own.renewals,
+            seeds.rng("renewals"),
+        )
+        return [*intact, *tried, *map(Team, mixes), *renewals]
 
     def refresh(self, pool: Pool, seeds: Seeds) -> int:
-        """Archived policies challenge each anchor in its own seats. -> how many anchors moved"""
-        every, moved = self.settings.refresh.every, 0
-        if not every or seeds.generation % every:
+        """-> how many anchors took an archived policy's weights"""
+        own, moved = self.settings.refresh, 0
+        if not own.every or seeds.generation % own.every:
             return moved
         episodes = seeds.episodes("selection", 2 * self.settings.episodes, 2)
-        policies = pool.library.policies
-        for role, k in self.anchors.slots:
-            anchor, best_team = self.anchors.policy((role, k)), self.survivors.best(self.weights[k])
-            rivals = [
-                rival
-                for rival in dict.fromkeys(m.policy for m in self.anchors.free(best_team, role))
-                if rival != anchor and policies[rival].architecture == policies[anchor].architecture
-            ][:CHALLENGERS]
-            if not rivals:
-                continue
-            intact = self.anchors.teams[k]
-            teams = [self.anchors.with_policy(intact, anchor, own) for own in (anchor, *rivals)]
-            returns = np.array([own.returns for own in pool.evaluate(teams, episodes).scores])
-            utility = (returns * self.weights[k]).sum(axis=-1)
-            best = refresh.reliably_better(
-                utility[0], utility[1:], self.settings.refresh.confidence
-            )
-            if best is not None:
-                self.anchors.replace((role, k), rivals[best])
-                self.variants.forget((role, k))
+        for slot in self.anchors.slots:
+            weights = self.weights[slot[1]]
+            best = self.survivors.best(weights)
+            if policy := successor(
+                pool, self.anchors, slot, best, weights, episodes, own.confidence
+            ):
+                self.anchors.replace(slot, policy)
+                self.variants.forget(slot)
                 moved += 1
         return moved
 
@@ -177,7 +199,8 @@ class Maple:
             yield from team.members
 
     def _parts(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("anchors", "variants", "survivors", "scale")}
+        names = ("anchors", "variants", "scouts", "survivors", "scale")
+        return {name: getattr(self, name) for name in names}
 
     def state(self) -> dict[str, Any]:
         parts = {name: part.state() for name, part in self._parts().items()}

@@ -1,8 +1,8 @@
 """The settings of the `maple` method."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from maple_evo.envs.settings import Count, Number, Settings, Share, Whole, by_environment
 from maple_evo.envs.spec import EnvSpec
@@ -13,26 +13,43 @@ from maple_evo.methods.survivors import scores_memory
 from maple_evo.methods.variants import CemSettings
 from maple_evo.registry import Learners
 from maple_evo.rl_inner.learner import LearnerSettings
-from maple_evo.seeds import Seeds
+from maple_evo.rl_inner.td3 import SharedTd3Settings, Td3Settings
+from maple_evo.seeds import MAX_EPISODES, Seeds
 
 # Defaults for a native task, and for any other environment, whose steps cost 100 times more.
-SIZES = {
-    "variants": (4, 2),
-    "mixes": (12, 4),
-    "children": (24, 6),
-    "survivors": (32, 12),
-    "episodes": (32, 2),
+PAPER: dict[str, tuple[Any, Any]] = {
+    "margin": (0.0, 0.15),
+    "lessons": (1, 1),
     "exploration": (128, 16),
     "exploration_steps": (0, 2000),
     "reuse": (False, True),
-    "margin": (0.0, 0.15),
+    "variants": (4, 2),
+    "mixes": (12, 4),
+    "children": (24, 6),
+    "renewals": (0, 0),
+    "episodes": (32, 2),
+    "heats": (0, 0),
+    "survivors": (32, 12),
 }
+DEFAULT = PAPER | {
+    "lessons": (4, 2),
+    "exploration": (32, 8),
+    "exploration_steps": (6400, 2000),
+    "variants": (0, 0),
+    "mixes": (4, 2),
+    "children": (8, 4),
+    "renewals": (20, 8),
+    "episodes": (16, 2),
+    "heats": (3, 2),
+    "survivors": (32, 32),
+}
+SCOUTED_MOVES = 64_000  # by all seats, in a generation
 # A discrete choice changes only when its logits cross, so small variants would repeat their anchor.
 DISCRETE_CEM = {"sigma": 0.08, "sigma_end": 0.05}
 
 
 class RefreshSettings(Settings):
-    every: Whole = 10
+    every: Whole = by_environment()
     """Generations between challenges to the anchors; 0 for none."""
     confidence: Annotated[Number, Field(ge=0.5, lt=1)] = 0.99
     """How sure it must be that a challenger is better."""
@@ -42,26 +59,36 @@ class MapleSettings(MethodSettings):
     """Anchors, CEM variants, team assembly and NSGA-II (Dixit and Tumer 2026)"""
 
     name: str = "maple"
+    preset: Literal["default", "paper"] = "default"
+    """Whose defaults the other keys take: ours, or those of the paper's algorithm."""
     learner: Learners = "td3"
     """A name, a mapping with `name` and its settings, or a list that takes the anchors in turn."""
     anchors: Count = by_environment()
     """Preferences, each with one learning policy per role."""
     margin: Share = by_environment()
     """The share of each preference that is even, so that no anchor ignores an objective."""
-    block: Count = 4
+    block: Count = by_environment()
     """Anchors trained as one stack, on one rank."""
+    lessons: Count = by_environment()
+    """Lessons per generation, each after its own exploring episodes."""
     variants: Whole = by_environment()
     """CEM samples per anchor and generation; 0 for no CEM."""
     mixes: Whole = by_environment()
     """Teams per generation that mix two anchors."""
     children: Whole = by_environment()
     """Teams per generation that vary the survivors."""
+    renewals: Whole = by_environment()
+    """Teams per generation that fill a line-up of the front with the latest anchors."""
+    scouts: Annotated[Whole, Field(le=MAX_EPISODES)] = by_environment()
+    """Steps per generation of search over scripts, where play is short and deterministic."""
     survivors: Count = by_environment()
     """Teams that NSGA-II keeps, and so the largest front."""
     episodes: Count = by_environment()
-    """Episodes per candidate team."""
+    """Episodes that each candidate team plays first."""
+    heats: Annotated[Whole, Field(le=10)] = by_environment()
+    """Further rounds, each twice as long, for those that may be on the front; 0 for no race."""
     exploration: Count = by_environment()
-    """Noisy episodes per generation for the learners."""
+    """Noisy episodes per lesson for the learners."""
     exploration_steps: Whole = by_environment()
     """Where episodes are short, more are played, to reach about this many steps."""
     reuse: bool = by_environment()
@@ -73,6 +100,18 @@ class MapleSettings(MethodSettings):
     cem: CemSettings = CemSettings()
     refresh: RefreshSettings = RefreshSettings()
 
+    @field_validator("learner")
+    @classmethod
+    def _shared(cls, given: Any, info: ValidationInfo) -> Any:
+        """Unless it says otherwise, `td3` is shared under our preset and not under the paper's."""
+        if isinstance(given, tuple):
+            return tuple(cls._shared(own, info) for own in given)
+        if type(given) is not Td3Settings:
+            return given
+        keys = given.model_dump(exclude_unset=True)
+        shared = keys.get("shared", info.data.get("preset") != "paper")
+        return SharedTd3Settings(**keys) if shared else given
+
     @property
     def learners(self) -> tuple[LearnerSettings, ...]:
         return self.learner if isinstance(self.learner, tuple) else (self.learner,)
@@ -83,19 +122,34 @@ class MapleSettings(MethodSettings):
             raise InputError(
                 f"method.anchors is {self.anchors}, fewer than the {objectives} objectives"
             )
-        defaults = {name: sizes[0 if spec.native else 1] for name, sizes in SIZES.items()}
+        paper = self.preset == "paper"
+        table = PAPER if paper else DEFAULT
+        defaults = {name: sizes[0 if spec.native else 1] for name, sizes in table.items()}
         defaults["anchors"] = max(7, objectives + 1)
-        update = {}
-        if not spec.native and any(role.actions.kind == "discrete" for role in spec.roles):
-            defaults["variants"] = 6
+        discrete = [role.actions.kind == "discrete" for role in spec.roles]
+        update: dict[str, Any] = {"refresh": self.refresh.with_defaults({"every": 10 * paper})}
+        if not spec.native and any(discrete):
+            defaults["variants"] = 6 * paper
             update["cem"] = self.cem.model_copy(
                 update={k: v for k, v in DISCRETE_CEM.items() if k not in self.cem.model_fields_set}
             )
         learners = tuple(learner.fitted(spec) for learner in self.learners)
-        own = self.model_copy(
-            update=update | {"learner": learners if len(learners) > 1 else learners[0]}
-        )
-        return own.with_defaults(defaults)
+        defaults["scouts"] = 0 if paper else SCOUTED_MOVES // max(len(spec.seats), 2)
+        # Scouts can teach only discrete choices, and only to networks that are plain layers.
+        shapes = [own.architecture(spec, 0) for own in learners]
+        if not all(discrete) or any(own.embedding or own.planner for own in shapes):
+            defaults["scouts"] = 0
+            if self.scouts:
+                raise InputError(
+                    "method.scouts needs discrete actions, and a learner without an embedding "
+                    "or a planner, such as td3"
+                )
+        if not all(learner.off_policy for learner in self.learners):
+            defaults["lessons"] = 1  # on-policy learners have rounds of their own
+        update["learner"] = learners if len(learners) > 1 else learners[0]
+        shared = all(isinstance(own, Td3Settings) and own.shared for own in learners)
+        defaults["block"] = (self.anchors or defaults["anchors"]) if shared else 4
+        return self.model_copy(update=update).with_defaults(defaults)
 
     def memory(self, spec: EnvSpec) -> int:
         anchors, survivors = self.anchors, self.survivors
@@ -103,25 +157,30 @@ class MapleSettings(MethodSettings):
         total = anchor_memory(spec, self.learners, anchors, self.block)
         for role in range(len(spec.roles)):
             weights = 4 * max(own.architecture(spec, role).size for own in self.learners)
-            total += weights * (8 * anchors + 5 * variants + 3 * survivors)
-        teams = anchors + variants * len(spec.roles) + self.mixes + self.children
-        total += (teams + 3 * survivors) * scores_memory(spec, self.episodes)
+            total += weights * (10 * anchors + 5 * variants + 3 * survivors)
+        teams, episodes = self._newcomers(spec), self.episodes << self.heats
+        total += (teams + 3 * survivors) * scores_memory(spec, episodes)
         step = 4 * (2 * spec.observation_width + 3 * spec.action_width + 3 * len(spec.objectives))
-        recorded = self.exploration + self.reuse * (teams + survivors) * self.episodes
+        recorded = self.exploration + self.reuse * (teams + survivors) * episodes
         return total + 4 * recorded * (spec.horizon or 100) * len(spec.seats) * step
 
+    def _newcomers(self, spec: EnvSpec) -> int:
+        trials = self.anchors * self.variants * len(spec.roles)
+        return self.anchors + trials + self.mixes + self.children + self.renewals
+
     def explorers(self, length: float) -> int:
-        """Noisy episodes per generation. Each costs a reset, so there are at most 16 times more."""
+        """Noisy episodes per lesson. Each costs a reset, so there are at most 16 times more."""
         wanted = min(round(self.exploration_steps / length), 16 * self.exploration)
         return max(self.exploration, wanted)
 
     def steps_per_generation(self, spec: EnvSpec, length: float) -> float:
-        teams = self.anchors * (1 + self.variants * len(spec.roles)) + self.mixes + self.children
-        episodes = (teams + 2.5 * self.survivors) * self.episodes
+        teams = self._newcomers(spec)
+        replayed = (teams * self.heats + self.survivors) / 2 if self.heats else 2.5 * self.survivors
+        episodes = (teams + replayed) * self.episodes
         if any(own.off_policy for own in self.learners):
-            episodes += self.explorers(length)
+            episodes += self.lessons * self.explorers(length)
         own = sum(own.own_steps(length) for own in self.learners) / len(self.learners)
-        return episodes * length + own * self.anchors * len(spec.roles)
+        return episodes * length + own * self.lessons * self.anchors * len(spec.roles)
 
     def build(self, spec: EnvSpec, seeds: Seeds) -> Method:
         from maple_evo.methods.maple import Maple

@@ -1,7 +1,7 @@
 """The teams that NSGA-II keeps, with every episode that they have played for selection."""
 
 import heapq
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from maple_evo.archive.records import Member, Scores, Team
 from maple_evo.envs.spec import EnvSpec
-from maple_evo.operators import survival
+from maple_evo.operators import racing, survival
 from maple_evo.pool.pool import Pool
 
 POOLED_EPISODES = 1024  # the latest ones, so that an old survivor does not grow without bound
 CHAMPIONS = 3
+Heat = Callable[[list[Team]], Mapping[Team, Scores]]
 
 
 def scores_memory(spec: EnvSpec, episodes: int) -> int:
@@ -25,7 +26,7 @@ def scores_memory(spec: EnvSpec, episodes: int) -> int:
 class Survivors:
     def __init__(self, count: int, has_task: bool) -> None:
         """With a task reward, the few teams that earn the most of it stay on top of `count`."""
-        self._count, self._champions = count, CHAMPIONS if has_task else 0
+        self.count, self._champions = count, CHAMPIONS if has_task else 0
         self.scores: dict[Team, Scores] = {}
 
     def select(self, pool: Pool, played: Mapping[Team, Scores], seeds: NDArray[np.int64]) -> None:
@@ -35,9 +36,40 @@ class Survivors:
         exposes them before they can push out a team whose score is well known.
         """
         self._add(played)
-        self._keep(self._count + self._count // 2, 2 * self._champions)
+        self._keep(self.count + self.count // 2, 2 * self._champions)
         self._add(pool.scores(self.scores, seeds))
-        self._keep(self._count, self._champions)
+        self._keep(self.count, self._champions)
+
+    def race(
+        self, played: Mapping[Team, Scores], heats: Iterable[Heat], units: NDArray[np.float64]
+    ) -> None:
+        """Newcomers play further heats while they may be on the front, and only then can stay."""
+        old, runners = list(self.scores), [team for team in played if team not in self.scores]
+        self._add(played)
+        for heat in heats:
+            field = [self.scores[team] for team in runners + old]
+            spreads = np.array([own.returns.var(axis=0) for own in field])
+            errors = racing.errors(spreads, np.array([own.episodes for own in field]))
+            if not runners or self.deterministic():
+                break
+            means = np.array([own.mean for own in field])
+            going = [
+                runners[i] for i in racing.advancing(means / units, errors / units, len(runners))
+            ]
+            best = heapq.nlargest(
+                self._champions, runners + old, key=lambda t: self.scores[t].merit
+            )
+            runners = list(dict.fromkeys(going + [team for team in best if team in runners]))
+            self._add(heat(runners))
+        self.scores = {team: self.scores[team] for team in old + runners}
+        self._keep(self.count, self._champions)
+
+    def deterministic(self) -> bool:
+        """Whether nearly all teams have had the same returns in each of several episodes."""
+        same = [
+            s.episodes > 1 and not np.ptp(s.returns, axis=0).any() for s in self.scores.values()
+        ]
+        return sum(same) >= 0.75 * len(same)
 
     def _add(self, played: Mapping[Team, Scores]) -> None:
         for team, scores in played.items():
@@ -66,11 +98,18 @@ class Survivors:
         """The team that earns the most task reward, where there is one."""
         return max(self.scores, key=lambda t: self.scores[t].merit) if self._champions else None
 
+    def front(self) -> list[Team]:
+        teams = list(self.scores)
+        return [teams[i] for i in survival.non_dominated(self.means())] if teams else []
+
+    def leaders(self) -> list[Team]:
+        """Those that a report would show."""
+        champion = self.champion() if self.scores else None
+        return self.front() + ([champion] if champion else [])
+
     def archived(self) -> list[Member]:
         """The members of the non-dominated teams."""
-        teams = list(self.scores)
-        front = survival.non_dominated(self.means()).tolist() if teams else []
-        return list(dict.fromkeys(member for i in front for member in teams[i].members))
+        return list(dict.fromkeys(member for team in self.front() for member in team.members))
 
     def state(self) -> dict[str, Any]:
         return {"teams": [[asdict(team), own.columns()] for team, own in self.scores.items()]}

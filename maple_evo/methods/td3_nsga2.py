@@ -19,6 +19,7 @@ class Td3Nsga2Method(ExploringSettings, Td3Settings):
     """One TD3 team per weight, with NSGA-II and Gaussian mutation over whole teams"""
 
     objective_weight: ClassVar[float] = 1.0  # type: ignore[misc]
+    shared: ClassVar[bool] = False  # type: ignore[misc]
 
     name: str = "td3-nsga2"
     children: Whole = 24

@@ -127,19 +127,28 @@ class Pool:
             else Exploration(noise, sample)
         )
         matches = [Match(team, own, how) for team, own in zip(teams, seeds, strict=True)]
+        if record:
+            matches = [replace(own, anchors=self.library.anchors(own.team)) for own in matches]
         work = self._share(matches, self.library.policies, record, pinned)
-        self._ranks.wait([work])
-
-        scores, parts = [], list[Scores]()
-        for part in (part for job in work.jobs for part in job.result[0]):
-            parts.append(part)
-            if sum(own.episodes for own in parts) == seeds.shape[1]:
-                scores.append(Scores.pooled(parts))
-                parts = []
-        self.steps += sum(int(own.steps.sum()) for own in scores)
+        scores = self._gathered(work, matches)
         self.lowest = np.min([self.lowest, *(own.mean for own in scores)], axis=0)
         by_role = zip(*(job.result[1] for job in work.jobs), strict=True)
         return Evaluated(scores, [Experience.joined(role) for role in by_role])
+
+    def played(self, matches: Sequence[Match]) -> list[Scores]:
+        return self._gathered(self._share(matches, self.library.policies, ""), matches)
+
+    def _gathered(self, work: Divisible, matches: Sequence[Match]) -> list[Scores]:
+        """Wait for the matches' scores, and count their steps."""
+        self._ranks.wait([work])
+        scores, parts = list[Scores](), list[Scores]()
+        for part in (part for job in work.jobs for part in job.result[0]):
+            parts.append(part)
+            if sum(own.episodes for own in parts) == len(matches[len(scores)].seeds):
+                scores.append(Scores.pooled(parts))
+                parts = []
+        self.steps += sum(int(own.steps.sum()) for own in scores)
+        return scores
 
     def scores(self, teams: Iterable[Team], seeds: NDArray[np.int64]) -> dict[Team, Scores]:
         """Each distinct team plays these episodes once."""
@@ -149,8 +158,7 @@ class Pool:
     def tapes(self, matches: Sequence[Match]) -> list[Tape]:
         """Their episodes, in order, in tapes of any size."""
         work = self._share(matches, self.library.policies, "tapes")
-        self._ranks.wait([work])
-        self.steps += sum(int(own.steps.sum()) for job in work.jobs for own in job.result[0])
+        self._gathered(work, matches)
         return [tape for job in work.jobs for tape in job.result[1]]
 
     def _share(
@@ -165,9 +173,7 @@ class Pool:
 
         def call(rank: int, start: int, stop: int) -> Call:
             own = [
-                replace(
-                    matches[n], seeds=matches[n].seeds[max(start - edges[n], 0) : stop - edges[n]]
-                )
+                matches[n].part(max(start - edges[n], 0), stop - edges[n])
                 for n in range(bisect_right(edges, start) - 1, bisect_left(edges, stop))
             ]
             return "play", (*self._delivery(rank, own, policies), own, keep, pinned, self._device)

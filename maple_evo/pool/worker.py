@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from maple_evo.archive.policy import Policy
 from maple_evo.archive.records import Scores
 from maple_evo.envs.contract import BatchedEnv
@@ -99,10 +101,14 @@ class Worker:
         if keep in ("", "tapes"):
             return played.scores, played.tapes
         tapes = [Tape.joined(played.tapes)] if spec.native else played.tapes
-        roles = range(len(spec.roles))
+        labels = np.vstack([np.full((len(m.seeds), len(spec.seats)), m.anchors) for m in matches])
+        ends = np.cumsum([len(tape.acted) for tape in tapes])
+        labelled = list(zip(tapes, np.split(labels, ends[:-1]), strict=True))
         return played.scores, [
-            Experience.joined([t.experience(spec, r, pinned, keep == "steps") for t in tapes])
-            for r in roles
+            Experience.joined(
+                [t.experience(spec, role, pinned, keep == "steps", own) for t, own in labelled]
+            )
+            for role in range(len(spec.roles))
         ]
 
     def incidents(self) -> tuple[dict[str, int], str]:

@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from maple_evo.archive.policy import Architecture, Policy, dense_shapes
 from maple_evo.envs.spec import EnvSpec
-from maple_evo.rl_inner.experience import Experience
 from maple_evo.rl_inner.learner import Anchors, Block, Lesson
 from maple_evo.rl_inner.learners.devices import choose_device, training_mode
 from maple_evo.rl_inner.learners.graphs import Graphs, Tensors
@@ -32,9 +32,7 @@ class Setting:
 
     @property
     def groups(self) -> tuple[int, ...]:
-        """The sizes of the discrete choices; none for continuous actions."""
-        actions = self.spec.roles[self.role].actions
-        return actions.groups if actions.kind == "discrete" else ()
+        return self.spec.roles[self.role].groups
 
     def actor(self, targets: bool) -> Stack:
         last = {"actor": 0.1, "planner": 0.1}
@@ -52,7 +50,7 @@ class Memory(Protocol):
     normaliser: Normaliser  # the actor's
     parts: dict[str, Any]  # all that has a state
 
-    def add(self, experience: Experience) -> None: ...
+    def add(self, lesson: Lesson) -> None: ...
 
     def sample(self, lesson: Lesson, rng: np.random.Generator) -> Columns:
         """A whole lesson's rows and noise, along the second axis."""
@@ -82,18 +80,29 @@ class OffPolicyLearner:
         device: str,
     ) -> None:
         self._settings, self._role, self._device = settings, block.role, choose_device(device)
-        self._architecture = own = settings.architecture(spec, block.role)
+        self._architecture = settings.architecture(spec, block.role)
         self._preferences, rng = block.preferences, np.random.default_rng(block.seed)
-        setting = Setting(spec, block.role, own, len(block.preferences), rng, self._device)
+        setting = Setting(spec, block.role, *self._actors(), rng, self._device)
         self.algorithm = algorithm(settings, setting)
         self._memory = memory(settings, spec, block.role)
         self._seats = spec.seat_roles.count(block.role)
         self._updates = 0
         self.graphs = Graphs(self._device)
 
+    def _actors(self) -> tuple[Architecture, int]:
+        """The shape of the actors that are trained, and how many there are."""
+        return self._architecture, len(self._preferences)
+
+    def _parameters(self) -> NDArray[np.float32]:
+        """[anchors, parameters]"""
+        return self.algorithm.stacks["actor"].rows()
+
+    def _take(self, parameters: dict[int, NDArray[np.float32]], lesson: Lesson) -> None:
+        for place, own in parameters.items():
+            self.algorithm.stacks["actor"].replace(place, own)
+
     def anchors(self) -> Anchors:
-        terms = self._memory.normaliser.terms().ravel()
-        rows = self.algorithm.stacks["actor"].rows()
+        terms, rows = self._memory.normaliser.terms().ravel(), self._parameters()
         policies = [Policy(self._architecture, np.concatenate([terms, row])) for row in rows]
         return Anchors.seated(policies, self._preferences, self._role, self._seats)
 
@@ -105,12 +114,11 @@ class OffPolicyLearner:
 
     def learn(self, lesson: Lesson) -> dict[str, Tensor]:
         """A lesson's updates. Nothing is read back from the device."""
-        assert lesson.experience is not None
         self._preferences, memory = lesson.preferences, self._memory
-        memory.add(lesson.experience)
+        memory.add(lesson)
         with training_mode():
-            for place, policy in lesson.replacements.items():
-                self.algorithm.stacks["actor"].replace(place, memory.normaliser.adopt(policy))
+            if given := lesson.replacements:
+                self._take({k: memory.normaliser.adopt(own) for k, own in given.items()}, lesson)
             if not len(memory.replay):
                 return {}
             done = self._updates % self._settings.policy_delay

@@ -86,8 +86,7 @@ class OnPolicyLearner:
         self._views = views = Views(spec, block.role)
         sizes = (count, len(self._seats), views.local, views.joint, len(spec.objectives))
         self.algorithm = algorithm(settings, Setting(*sizes, rng, self._device))
-        actions = spec.roles[block.role].actions
-        self._groups = actions.groups if actions.kind == "discrete" else ()
+        self._groups = spec.roles[block.role].groups
         self._acting = [self.actor, *[self._noise] * (settings.learns_std and not self._groups)]
         self.graphs = Graphs(self._device)
         self._episode_length = float(spec.horizon or settings.steps)

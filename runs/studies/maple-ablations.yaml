@@ -8,5 +8,5 @@ methods:
   no refresh: {name: maple, refresh: {every: 0}}
 seeds: 5
 budget: {steps: 1e7}
-set: {report_episodes: 64, method.learner.lr: 3e-3}
+set: {method.preset: paper, report_episodes: 64, method.learner.lr: 3e-3}
 versus: maple

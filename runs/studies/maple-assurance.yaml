@@ -1,7 +1,7 @@
 # MAPLE's Table 1. The step sizes are the winners of maple-tuning.yaml.
 tasks: [assurance]
 methods:
-  maple: {learner: {lr: 3e-3}}
+  maple: {preset: paper, learner: {lr: 3e-3}}
   momappo: {lr: 1e-2}
   mo-aim: {lr: 3e-3}
   mrl: {lr: 1e-2}

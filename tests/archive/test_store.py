@@ -111,3 +111,14 @@ def test_settings_that_format_1_lacked_take_the_values_that_it_implied():
     stored = {"spec": {}, "config": {"method": {"name": "pcma", "teams": 1}}}
     upgraded = upgrades.documents(stored, version=1)
     assert upgraded["config"]["method"] == {"name": "pcma", "teams": 1, "preference": None}
+
+
+def test_an_earlier_formats_maple_is_the_papers_and_resumes_once_its_config_says_so():
+    shutil.copytree(STORED / "format2", "out")
+    config = maple_evo.open_archive("out").config
+    for key in upgrades.MAPLE_OF_3:
+        del config["method"][key]
+    del config["method"]["learner"][0]["shared"]
+    with pytest.raises(ValueError, match=r'settings:\n  method[.]preset: "paper" -> "default"'):
+        maple_evo.run(config, ["budget.generations=4"])
+    assert maple_evo.run(config, ["budget.generations=4", "method.preset=paper"]).generation == 4

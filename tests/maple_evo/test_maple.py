@@ -15,8 +15,8 @@ from harness import play_with_act, small, toy
 
 @pytest.mark.long
 def test_assurance_is_learned_and_specialists_compose():
-    archive = maple_evo.run({"env": "assurance", "method": "maple", "budget": {"generations": 20}})
-    assert archive.hypervolume > 400 > 20 * archive.history["hypervolume"][0]
+    archive = maple_evo.run({"env": "assurance", "method": "maple", "budget": {"generations": 5}})
+    assert archive.hypervolume > 750  # the paper's algorithm needs ten times the steps
     nectar, sap = archive.teams[0], archive.teams[-1]
     mixed = archive.compose([nectar.members[0]] * 2 + [sap.members[0]] * 2)
     assert not set(mixed.episode_seeds) & set(nectar.episode_seeds)
@@ -30,11 +30,18 @@ def test_assurance_is_learned_and_specialists_compose():
     np.testing.assert_allclose(replayed, mixed.episode_returns[:20], atol=1e-5)
 
 
+def test_the_papers_algorithm_learns_assurance():
+    method = {"name": "maple", "preset": "paper", "episodes": 8, "learner": {"lr": 3e-3}}
+    config = {"env": "assurance", "method": method, "report_episodes": 32}
+    archive = maple_evo.run({**config, "budget": {"generations": 10}})
+    assert archive.hypervolume > 400 > 10 * archive.history["hypervolume"][0]
+
+
 @pytest.mark.long
 def test_catch_improves_and_its_teams_earn_their_returns_in_momaland():
     method = {"name": "maple", "anchors": 3, "episodes": 1, "survivors": 6, "children": 3}
     config = {"env": "momaland:catch_v0", "method": method, "report_episodes": 2}
-    archive = maple_evo.run({**config, "budget": {"generations": 12}})
+    archive = maple_evo.run({**config, "budget": {"generations": 5}})
     assert archive.hypervolume > 1.5 * archive.history["hypervolume"][0] > 0
     for team in archive.teams:
         for seed, returns in zip(team.episode_seeds, team.episode_returns, strict=True):
@@ -43,10 +50,11 @@ def test_catch_improves_and_its_teams_earn_their_returns_in_momaland():
             np.testing.assert_allclose(play_with_act(catch_v0.parallel_env(), team, seed), returns)
 
 
+@pytest.mark.parametrize("preset", ["default", "paper"])
 @pytest.mark.parametrize("scale", [[1, 1], [1, 10_000]])
-def test_a_known_front_is_covered_whatever_the_units(scale):
+def test_a_known_front_is_covered_whatever_the_units(scale, preset):
     env = {**toy("Arc", scale=scale), "reference_point": [0, 0]}
-    method = {"survivors": 16, "exploration": 64}
+    method = {"preset": preset, "survivors": 16, "exploration": 64, "lessons": 1}
     learner = {"updates": 60, "critic_hidden": [32, 32], "batch": 64}
     archive = maple_evo.run(small(env, 15, method=method, learner=learner))
     assert archive.hypervolume / np.prod(scale) > 0.92 * np.pi / 4
@@ -54,6 +62,7 @@ def test_a_known_front_is_covered_whatever_the_units(scale):
 
 def test_cem_alone_climbs():
     method = {"variants": 8, "refresh": {"every": 0}, "cem": {"sigma": 0.05, "pull": 0, "rate": 1}}
+    method["preset"] = "paper"
     archive = maple_evo.run(small(toy("Arc"), 25, method=method, learner={"lr": 1e-12}))
     assert min(archive.teams[0].returns[0], archive.teams[-1].returns[1]) > 0.99
 

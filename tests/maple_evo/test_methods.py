@@ -54,7 +54,7 @@ def test_one_team_trains_at_the_preference_it_is_given():
 
 
 def test_td3_learns_discrete_actions():
-    archive = train("spread", 8, name="maple", anchors=2)
+    archive = train("spread", 3, name="maple", anchors=2)
     assert archive.teams[0].returns[0] > -30  # random play earns -58, and the script -22
     assert archive.teams[-1].returns[1] > -30
 

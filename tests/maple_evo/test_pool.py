@@ -59,8 +59,8 @@ def started(size, seed=0, env=EnvSettings(name="assurance")):  # noqa: B008
 
 def pool_on(ranks):
     pool = Pool(ranks, [])
-    for policy in POLICIES:
-        pool.library.add(policy, Origin("anchor", 0, 0))
+    for number, policy in enumerate(POLICIES):
+        pool.library.add(policy, Origin("anchor", number, 0))
     return pool
 
 
@@ -72,6 +72,8 @@ def test_any_split_and_order_give_the_same_scores_and_experience(size, teams, ep
     )
     np.testing.assert_equal([s.columns() for s in many.scores], [s.columns() for s in one.scores])
     np.testing.assert_equal(vars(many.experience[0]), vars(one.experience[0]))
+    made_by = many.experience[0].anchors.reshape(teams, episodes, 4, -1)
+    assert (made_by[:, :, 0] == 0).all() and (np.arange(teams) == made_by[:, :, 1:].T).all()
 
 
 def test_a_policy_goes_to_a_rank_once_and_is_forgotten_after_the_library():

@@ -8,9 +8,10 @@ from maple_evo.envs.native import NativeEnv
 from maple_evo.envs.registry import build_env
 from maple_evo.envs.settings import EnvSettings
 from maple_evo.envs.tasks import assurance
-from maple_evo.rl_inner.experience import Experience
-from maple_evo.rl_inner.rollout import Match, play
+from maple_evo.rl_inner.experience import Experience, Tape
+from maple_evo.rl_inner.rollout import Match, blank_team, play
 
+import doors
 from harness import numpy_actions, random_policy, toy
 
 SIZES = [(17, 64, 64, 2), (17, 2), (17, 33, 2), (17, 7, 81, 19, 2)]
@@ -47,3 +48,16 @@ def test_experience_is_split_by_role_and_ends_with_each_agent():
     assert (stays.observations.shape, leaves.observations.shape) == ((20, 3), (6, 8))
     assert leaves.last.tolist() == leaves.terminated.tolist() == [False, False, True] * 2
     np.testing.assert_array_equal(leaves.next_observations[:2], leaves.observations[1:3])
+
+
+def test_a_script_is_followed_where_it_is_legal_and_for_as_long_as_it_lasts():
+    env = NativeEnv(doors.task())
+    team, policies = blank_team(env.spec)  # takes the first open door
+    scripts = np.eye(3, dtype=bool)[np.random.default_rng(0).integers(3, size=(70, 1, 4))]
+    tape = Tape.joined(
+        play(env, [Match(team, np.arange(70), scripts=scripts)], policies, True).tapes
+    )
+    locked, expected = tape.observations[:, :-1, 0, 0], scripts[:, 0].argmax(axis=2)
+    expected = np.hstack([expected, locked[:, 4:]])
+    expected = np.where(expected == locked, locked == 0, expected)
+    np.testing.assert_array_equal(tape.actions[:, :, 0].argmax(axis=2), expected)

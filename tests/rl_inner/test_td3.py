@@ -53,11 +53,12 @@ def ones(seen, _):
     return np.ones_like(seen)
 
 
-def test_each_anchor_finds_the_optimum_of_its_own_preference_whatever_the_units():
+@pytest.mark.parametrize("shared", [False, True])
+def test_each_anchor_finds_the_optimum_of_its_own_preference_whatever_the_units(shared):
     """Objective n wants the action 0.7 * observation n, so λ wants their weighted mean."""
     units = np.array([1, 1e4])
     taught = lesson(lambda seen, action: -units * (action - 0.7 * seen) ** 2, scale=units)
-    anchors = learner(updates=2000).train(taught)
+    anchors = learner(updates=4000 if shared else 2000, shared=shared).train(taught)
     seen = np.random.default_rng(1).uniform(-1, 1, (500, 2))
     error = actions_of(anchors, seen) - 0.7 * seen @ PREFERENCES.T
     assert (np.abs(error).mean(axis=0) < 0.07).all()
@@ -105,6 +106,30 @@ def test_a_refresh_replaces_one_actor_and_its_target_and_resets_its_adam():
     assert not after["second_moment"][1].any()
     np.testing.assert_array_equal(after["weights"][::2], before["weights"][::2])
     assert td3.state()["critics"]["steps"].ravel().tolist() == [3] * 6
+
+
+def test_a_shared_actor_learns_to_act_as_its_replacements_and_keeps_its_other_anchor():
+    td3, rng = learner(updates=1000, lr=1e-9, shared=True), np.random.default_rng(0)
+    given = {place: random_policy((2, 32, 1), rng) for place in (0, 2)}
+    seen = rng.uniform(-1, 1, (200, 2))
+    expected = actions_of(td3.train(lesson(ones)), seen)
+    for place, policy in given.items():
+        expected[:, place] = numpy_actions(policy.weights, (2, 32, 1), seen).ravel()
+    after = actions_of(td3.train(lesson(ones, replacements=given)), seen)
+    assert np.abs(after - expected).mean() < 0.03 < 0.2 < np.abs(after[:, 0] - after[:, 2]).mean()
+
+
+def test_a_shared_learner_learns_most_moves_under_the_preference_that_made_them():
+    taught = lesson(ones, numbers=[4, 5, 6])
+    labels = np.repeat([4, 6, 0, 0], 1000)  # the last half are another block's
+    experience = replace(taught.experience, anchors=labels, actions=np.float32(labels[:, None]))
+    memory, taught = learner(shared=True)._memory, replace(taught, experience=experience)
+    memory.add(taught)
+    rows = memory.sample(taught, np.random.default_rng(0))
+    makers, first = rows["actions"].ravel(), rows["observations"][0, :, 2] > 1
+    shares = [first[makers == label].mean() for label in (4, 6, 0)]
+    np.testing.assert_allclose(shares, [0.8 + 0.2 / 3, 0.2 / 3, 1 / 3], atol=0.03)
+    assert len(memory.replay) == 2500
 
 
 def test_a_stack_trains_like_separate_torch_modules():

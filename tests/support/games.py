@@ -163,6 +163,26 @@ class Relay(AECEnv):
         self.terminations = dict.fromkeys(self.agents, self.turn == 4)
 
 
+class Trail(Constant):
+    """Two agents make three choices each. With a ones and b twos in all, they earn (a², b²)."""
+
+    def __init__(self):
+        super().__init__(agents=2, steps=3)
+
+    def action_space(self, agent):
+        return spaces.Discrete(3)
+
+    def observe(self, agent):
+        return np.float32([self.time / 3, agent == "a0"])
+
+    def step(self, actions):
+        self.chosen = [*(self.chosen if self.time else []), *actions.values()]
+        return super().step(actions)
+
+    def earn(self, agent, action):
+        return np.square([self.chosen.count(1), self.chosen.count(2)]) / 2 * (self.time == 3)
+
+
 class Misfit(Constant):
     def __init__(self, fault):
         super().__init__()

@@ -28,6 +28,7 @@ SMALL = {
     "teams": 3, "block": 2, "variants": 2, "mixes": 2, "children": 4, "survivors": 6, "episodes": 3,
     "exploration": 3, "exploration_steps": 0, "refresh": {"every": 2, "confidence": 0.5},
     "generations_per_weight": 2, "places": 2, "population": 4, "elites": 2,
+    "lessons": 2, "renewals": 2, "heats": 1, "scouts": 0,
 }  # fmt: skip
 
 

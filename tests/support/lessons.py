@@ -16,7 +16,7 @@ from maple_evo.rl_inner.rollout import Match, blank_team, play
 
 from harness import shrunk
 
-CASES = [(name, task) for name in LEARNERS for task in ("spread", "catch")]
+CASES = [(name, task) for name in (*LEARNERS, "shared") for task in ("spread", "catch")]
 PREFERENCES = np.array([[0.25, 0.75], [1, 0]])
 
 
@@ -25,6 +25,8 @@ def environment(name):
 
 
 def learner(name, task, device="cpu", **keys):
+    if name == "shared":
+        return learner("td3", task, device, shared=True, **keys)
     env, sizes = environment(task), {"hidden": [9, 32], "critic_hidden": [32]}
     settings = pkgutil.resolve_name(LEARNERS[name])(**shrunk(LEARNERS, name, **sizes, **keys))
     return settings.fitted(env.spec).learner(env, Block(0, PREFERENCES, 0), device)

@@ -49,6 +49,7 @@ def test_anchors_go_on_from_the_inherited_behaviour(learner):
 
     def config(output, lr, **keys):
         method = {
+            **{"preset": "paper", "lessons": 1, "heats": 0, "renewals": 0},
             "variants": 0,
             "refresh": {"every": 0},
             "learner": shrunk(LEARNERS, learner, lr=lr),

@@ -1,0 +1,118 @@
+"""Scouts: where play is short, discrete and deterministic, a good episode can simply be repeated.
+
+They search over scripts by dominance alone, so they reach the dents of a front, which no weighting
+prefers. A script that would join the front is then taught to a team of ordinary policies.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from maple_evo.archive.policy import Policy
+from maple_evo.archive.records import Origin, Team
+from maple_evo.envs.spec import EnvSpec
+from maple_evo.library import Library
+from maple_evo.methods.anchors import AnchorSet
+from maple_evo.methods.survivors import Survivors
+from maple_evo.operators import imitation, scripts, survival
+from maple_evo.pool.pool import Pool
+from maple_evo.rl_inner.experience import Tape
+from maple_evo.rl_inner.forward import Exploration
+from maple_evo.rl_inner.rollout import Match
+from maple_evo.seeds import Seeds
+
+MOVES = 32  # the longest episodes that are searched, since a layer can be taught only so many
+ELITES, BATCH = 256, 256
+OPENINGS, NOISE = 8, 0.2  # noisy episodes of each anchor team, which join the search
+
+
+class Scouts:
+    def __init__(self, spec: EnvSpec, steps: int) -> None:
+        self._spec, self._steps = spec, steps
+        self._elites: dict[str, Any] = {}  # their scripts, returns and shares
+
+    def teams(
+        self, pool: Pool, anchors: AnchorSet, survivors: Survivors, seeds: Seeds
+    ) -> list[Team]:
+        longest = max((int(own.steps.max()) for own in survivors.scores.values()), default=0)
+        if not (self._steps and 0 < longest <= MOVES and survivors.deterministic()):
+            return []
+        moves = self._elites["scripts"].shape[2] if self._elites else longest
+        rng, host = seeds.rng("scouts"), anchors.teams[seeds.generation % len(anchors.teams)]
+        free = np.array([seat not in anchors.pins for seat in range(len(host.members))])
+        episodes = seeds.episodes("training", max(self._steps // moves, OPENINGS), 0, 0)
+
+        noisy = Exploration(NOISE * free[:, None])
+        tapes = pool.tapes([Match(team, episodes[:OPENINGS], noisy) for team in anchors.teams])
+        tried = np.concatenate([_scripts_of(tape, moves) for tape in tapes])
+        for own in np.array_split(episodes, -(-len(episodes) // BATCH)):
+            if self._elites:
+                random = self._random(len(own), moves, rng)
+                children = scripts.varied(self._elites["scripts"], random, rng)
+                tried = np.concatenate([tried, children])
+            tried = tried[: len(own)] & free[:, None, None]
+            (scores,) = pool.played([Match(host, own[: len(tried)], scripts=tried)])
+            self._keep(rng, scripts=tried, returns=scores.returns, shares=scores.agent_returns)
+            tried = tried[:0]
+
+        known = survivors.means()
+        new = survival.non_dominated(np.vstack([known, self._elites["returns"]])) - len(known)
+        best = self._elites["scripts"][new[new >= 0][: survivors.count]]
+        matches = [Match(host, episodes[:1], scripts=own[None]) for own in best]
+        tapes = pool.tapes(matches) if matches else []
+        return [self._taught(pool.library, host, own, free, seeds.generation) for own in tapes]
+
+    def _random(self, count: int, moves: int, rng: np.random.Generator) -> scripts.Scripts:
+        spec = self._spec
+        drawn = np.zeros((count, len(spec.seats), moves, spec.action_width), np.bool_)
+        for seat, role in enumerate(spec.seat_roles):
+            edges = np.cumsum([0, *spec.roles[role].groups])
+            choices = rng.integers(edges[:-1], edges[1:], (count, moves, len(edges) - 1))
+            np.put_along_axis(drawn[:, seat], choices, True, axis=2)
+        return drawn
+
+    def _keep(self, rng: np.random.Generator, **new: Any) -> None:
+        """A newcomer displaces its equal, so that the search drifts."""
+        both = {k: np.concatenate([own, self._elites.get(k, own[:0])]) for k, own in new.items()}
+        kept = scripts.elites(both["returns"], both["shares"], ELITES, rng)
+        self._elites = {name: own[kept] for name, own in both.items()}
+
+    def _taught(self, library: Library, host: Team, tape: Tape, free: Any, now: int) -> Team:
+        members = list(host.members)
+        for seat in np.flatnonzero(free).tolist():
+            old, role = members[seat].policy, self._spec.roles[members[seat].role]
+            own = repeating(library.policies[old], tape, seat, role.groups)
+            library.add(own, Origin("variant", library.origins[old].anchor, now, old, now))
+            members[seat] = replace(members[seat], policy=own.id)
+        return Team(tuple(members))
+
+    def state(self) -> dict[str, Any]:
+        return self._elites
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._elites = state
+
+
+def _scripts_of(tape: Tape, moves: int) -> scripts.Scripts:
+    episodes, _, seats, width = tape.actions.shape
+    own = np.zeros((episodes, seats, moves, width), np.bool_)
+    numbers = tape.acted.cumsum(axis=1) - 1
+    at = episode, _, seat = np.nonzero(tape.acted & (numbers < moves))
+    own[episode, seat, numbers[at]] = tape.actions[at] > 0
+    return own
+
+
+def repeating(policy: Policy, tape: Tape, seat: int, groups: tuple[int, ...]) -> Policy:
+    """A plain network, changed to choose as the seat did, or last did where it saw the same."""
+    shape, moves = policy.architecture, np.flatnonzero(tape.acted[0, :, seat])[::-1]
+    parts: dict[str, Any] = policy.parts()
+    last = len(shape.sizes) - 2
+    seen, firsts = np.unique(tape.observations[0, moves, seat], axis=0, return_index=True)
+    x = (seen[:, : shape.sizes[0]].astype(float) - policy.normaliser[0]) * policy.normaliser[1]
+    for layer in range(last):
+        x = np.tanh(x @ parts[f"actor.{layer}.weight"] + parts[f"actor.{layer}.bias"])
+    at, name = (0, moves[firsts], seat, slice(shape.sizes[-1])), f"actor.{last}.weight"
+    logits = np.where(tape.masks[at], x @ parts[name] + parts[f"actor.{last}.bias"], -np.inf)
+    parts[name] = parts[name] + imitation.correction(x, logits, tape.actions[at] > 0, groups)
+    return Policy(shape, np.concatenate([own.ravel() for own in parts.values()]))
