@@ -110,7 +110,8 @@ def plain_gradients(
     drive, kept = np.empty(batch["actions"].shape, np.float32), activations(count, rows[1:], chain)
     backprop.forward(*chain, weights, seen.reshape(count, -1), drive.reshape(count, -1), kept)
     loss, ddrive, dlog_std = surrogate.loss(drive, log_std, batch, *settings)
-    dseen, slope = np.empty_like(seen[: count if width else 0]), np.empty_like(weights)
+    dseen = np.empty((count if width else 0, *seen.shape[1:]), np.float32)  # so reshape is a view
+    slope = np.empty_like(weights)
     given = (kept, ddrive.reshape(count, -1), dseen.reshape(len(dseen), seen[0].size), slope)
     backprop.backward(chain.layers, chain.pitch, chain.scratch, weights, *given)
     if width:

@@ -24,6 +24,7 @@ IS_COMPILED = "maple_evo.rl_inner.learners.devices.is_compiled"
         *((name, task, {}) for name, task in CASES),
         ("td3", "games:Nested", {"policy_delay": 3, "batch": 70, "updates": 4}),
         ("td3", "doors:task", {}),
+        ("ippo", "doors:task", {}),
         ("ippo", "games:Nested", {"embedding": 0, "steps": 200}),
     ],
 )
