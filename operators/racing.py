@@ -35,4 +35,4 @@ def advancing(means: Floats, errors: Floats, runners: int) -> list[int]:
     np.fill_diagonal(leads, np.inf)
     least = leads.min(axis=1)
     best = np.argsort(-least, kind="stable")[: math.ceil(ADVANCING * runners)]
-    return best[least[best] > 0].tolist()
+    return best[least[best] >= 0].tolist()

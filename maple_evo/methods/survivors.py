@@ -47,11 +47,11 @@ class Survivors:
         old, runners = list(self.scores), [team for team in played if team not in self.scores]
         self._add(played)
         for heat in heats:
+            if not runners or self.deterministic():
+                break
             field = [self.scores[team] for team in runners + old]
             spreads = np.array([own.returns.var(axis=0) for own in field])
             errors = racing.errors(spreads, np.array([own.episodes for own in field]))
-            if not runners or self.deterministic():
-                break
             means = np.array([own.mean for own in field])
             going = [
                 runners[i] for i in racing.advancing(means / units, errors / units, len(runners))

@@ -82,3 +82,12 @@ def test_scouts_find_a_front_that_is_one_dent_and_any_ranks_resume_them():
 def test_scouts_take_no_steps_where_luck_counts():
     runs = [small("spread", 2, f"out{n}", {"scouts": n}) for n in (0, 5000)]
     assert len({maple_evo.run(config, quiet=True).env_steps for config in runs}) == 1
+
+
+def test_scouts_script_agents_that_take_turns():
+    """Turn t gives up one of the first objective for t of the second, so the last go first."""
+    method = {"scouts": 4000, "variants": 0}
+    archive = maple_evo.run(small(game("Relay"), 3, method=method), quiet=True)
+    found = [team.returns.tolist() for team in archive.teams]
+    assert found == [[8, 0], [7, 4], [6, 7], [5, 9], [4, 10]]
+    assert "variant" in {own.kind for own in archive.teams[0].contents.origins.values()}

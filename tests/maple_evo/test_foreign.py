@@ -192,7 +192,7 @@ def test_a_task_reward_and_success_can_come_from_info():
 def test_anchors_also_learn_from_candidates_where_steps_are_costly(monkeypatch):
     lessons, learn = [], OffPolicyLearner.learn
     monkeypatch.setattr(OffPolicyLearner, "learn", lambda *a: lessons.append(a[1]) or learn(*a))
-    maple_evo.run(small(toy("Constant"), 2))
+    maple_evo.run(small(toy("Constant"), 2, method={"lessons": 1}))
     first, last = (len(lessons[n].experience.rewards) for n in (0, -1))
     assert first == 3 * 10
     assert last > first + 5 * 3 * 10

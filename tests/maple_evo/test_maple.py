@@ -39,7 +39,7 @@ def test_the_papers_algorithm_learns_assurance():
 
 @pytest.mark.long
 def test_catch_improves_and_its_teams_earn_their_returns_in_momaland():
-    method = {"name": "maple", "anchors": 3, "episodes": 1, "survivors": 6, "children": 3}
+    method = {"name": "maple", "anchors": 3, "episodes": 1, "survivors": 6, "lessons": 1}
     config = {"env": "momaland:catch_v0", "method": method, "report_episodes": 2}
     archive = maple_evo.run({**config, "budget": {"generations": 5}})
     assert archive.hypervolume > 1.5 * archive.history["hypervolume"][0] > 0

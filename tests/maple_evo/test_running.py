@@ -116,7 +116,7 @@ def test_32_ranks_match_one_in_under_6_gb():
     ranks = family(process)
     assert len(ranks) > 32
     assert sum(rank.memory_full_info().pss for rank in ranks) < 6e9
-    assert sum("libtorch" in Path(f"/proc/{rank.pid}/maps").read_text() for rank in ranks) == 2
+    assert sum("libtorch" in Path(f"/proc/{rank.pid}/maps").read_text() for rank in ranks) == 1
     assert finish(process).returncode == 0
     maple_evo.run(config, [budget, "output=one"])
     assert everything("out") == everything("one")
@@ -226,7 +226,7 @@ def test_c6_a_full_disk_is_a_clear_error_and_the_last_checkpoint_resumes():
     ("override", "shown"),
     [
         ("seed=1", "seed: 0 -> 1"),
-        ("method.learner.lr=1e-4", "method.learner.lr: 0.001 -> 0.0001"),
+        ("method.learner.lr=1e-4", "method.learner.lr: 0.003 -> 0.0001"),
         ("env.reference_point=[1, 1]", r"env.reference_point: null -> \[1.0, 1.0\]"),
         ("budget.generations=2", "budget.generations: 4 -> 2"),
     ],

@@ -21,3 +21,7 @@ def test_a_heat_is_always_thinned():
 def test_two_episodes_that_agree_do_not_make_a_team_certain():
     errors = racing.errors(np.array([[0.0], [4.0]]), np.array([2, 10_000]))
     np.testing.assert_allclose(errors.ravel(), [np.sqrt(2 * 4 / 3 / 2), 0.02], rtol=1e-3)
+
+
+def test_a_dead_heat_leaves_somebody():
+    assert racing.advancing(np.zeros((3, 2)), np.zeros((3, 2)), runners=3) == [0, 1]
