@@ -74,8 +74,7 @@ class Choices(NamedTuple):
         sample = np.full(seats, how.sample, np.bool_)
         groups = np.zeros((len(spec.roles), actions.shape[-1]), np.int64)
         for row, role in zip(groups, spec.roles, strict=True):
-            if role.actions.kind == "discrete":
-                row[: len(role.actions.groups)] = role.actions.groups
+            row[: len(role.groups)] = role.groups
         rest = (streams, noise, sample, groups.take(spec.seat_roles, axis=0))
         return cls(actions[0], actions[1], preferences[0], preferences[1], *rest)
 

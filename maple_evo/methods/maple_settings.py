@@ -157,7 +157,7 @@ class MapleSettings(MethodSettings):
         total = anchor_memory(spec, self.learners, anchors, self.block)
         for role in range(len(spec.roles)):
             weights = 4 * max(own.architecture(spec, role).size for own in self.learners)
-            total += weights * (10 * anchors + 5 * variants + 3 * survivors)
+            total += weights * (8 * anchors + 5 * variants + 3 * survivors)
         teams, episodes = self._newcomers(spec), self.episodes << self.heats
         total += (teams + 3 * survivors) * scores_memory(spec, episodes)
         step = 4 * (2 * spec.observation_width + 3 * spec.action_width + 3 * len(spec.objectives))
