@@ -26,7 +26,7 @@ def decide(members, policies, observations, how=None, masks=None, alive=None, ob
     worlds, seats, _ = observations.shape
     width = max(policy.architecture.sizes[-1] for policy in policies)
     spec = SimpleNamespace(seats=range(seats), action_width=width, objectives=range(objectives))
-    spec.roles = [SimpleNamespace(actions=DiscreteActions(groups=(width,)))]
+    spec.roles = [SimpleNamespace(groups=(width,))]
     spec.seat_roles = [0] * seats
     out = Choices.blank(spec, np.arange(worlds), how or Exploration())
     masks = np.ones(out.actions.shape, bool) if masks is None else masks
