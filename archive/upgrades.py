@@ -1,6 +1,7 @@
 """Turns what earlier formats stored into today's, in memory.
 
-Format 2 added a task's `metrics`, and the settings below. Format 3 added MAPLE's presets.
+Format 2 added a task's `metrics`, and the settings below. Format 3 added MAPLE's presets,
+and shared and averaged learners.
 """
 
 from typing import Any
@@ -12,6 +13,7 @@ Tree = dict[str, Any]
 SETTINGS_OF_2: Tree = {"refresh": {"archive": True}, "teams": {"preference": None}}
 # Until format 3, MAPLE was the paper's.
 MAPLE_OF_3: Tree = {"preset": "paper", "lessons": 1, "renewals": 0, "scouts": 0, "heats": 0}
+LEARNERS_OF_3: Tree = {"target_noise": {"shared": False}, "policy_delay": {"average": 0}}
 
 
 def documents(stored: Tree, version: int) -> Tree:
@@ -21,12 +23,14 @@ def documents(stored: Tree, version: int) -> Tree:
         method = stored["config"]["method"]
         for mark in SETTINGS_OF_2.keys() & method.keys():
             method.update(SETTINGS_OF_2[mark] | method)
-    if version < 3 and "refresh" in stored["config"]["method"]:
-        method = stored["config"]["method"] = MAPLE_OF_3 | stored["config"]["method"]
-        given = method["learner"]
+    if version < 3:
+        method = stored["config"]["method"]
+        if "refresh" in method:
+            method = stored["config"]["method"] = MAPLE_OF_3 | method
+        given = method.get("learner", method)
         for learner in given if isinstance(given, list) else [given]:
-            if "target_noise" in learner:
-                learner.setdefault("shared", False)
+            for mark in LEARNERS_OF_3.keys() & learner.keys():
+                learner.update(LEARNERS_OF_3[mark] | learner)
     return stored
 
 

@@ -22,7 +22,8 @@ class Coder:
         self._parts, self.observation_size = [], 0
         for part in role["observation"]:
             groups, count = np.array(part["groups"], int), math.prod(part["shape"])
-            self._parts.append((part, self.observation_size, count, groups))
+            firsts = self.observation_size + groups.cumsum() - groups
+            self._parts.append((part, self.observation_size, count, groups, firsts))
             self.observation_size += int(groups.sum()) or count
         self._actions, self.mask_place = role["actions"], role["mask"]
         self.discrete = self._actions["kind"] == "discrete"
@@ -37,7 +38,7 @@ class Coder:
 
     def observe(self, observation: Any, out: NDArray[np.float32]) -> None:
         """Write the flat observation into `out`, which holds zeros."""
-        for part, at, count, groups in self._parts:
+        for part, at, count, groups, firsts in self._parts:
             value = observation
             try:
                 for key in part["path"]:
@@ -54,9 +55,9 @@ class Coder:
                     f"at {_place(part)}"
                 )
             chosen = flat.astype(int) - part["starts"]
-            if ((chosen < 0) | (chosen >= groups)).any():
+            if np.count_nonzero((chosen < 0) | (chosen >= groups)):
                 raise MisfitError(f"has {value} at {_place(part)}, which is outside its space")
-            out[at + groups.cumsum() - groups + chosen] = 1
+            out[firsts + chosen] = 1
 
     def mask(
         self, observation: Any, info: Mapping[str, Any] | None, out: NDArray[np.bool_]

@@ -1,4 +1,7 @@
-"""Search over scripts. A script is [seats, moves, actions]: each seat's choices, one-hot."""
+"""Edits and ranks scripts. A script is [seats, moves, actions]: each seat's choices, one-hot."""
+
+import math
+import zlib
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,39 +10,44 @@ from maple_evo.operators import survival
 
 Scripts = NDArray[np.bool_]  # [scripts, seats, moves, actions]
 CROSSING = 0.2  # the share of edits that take a seat's moves from another script
+ALIKE = 8  # elites that may earn exactly the same
 
 
 def varied(parents: Scripts, random: Scripts, rng: np.random.Generator) -> Scripts:
     """A child for each of `random`, which supplies its new moves. `parents` are best first."""
     count, seats, moves, _ = random.shape
     children = parents[rng.integers(len(parents), size=(2, count)).min(axis=0)]
-    edited = np.repeat(np.arange(count), rng.geometric(0.5, count))
-    draws = rng.integers([seats, moves, moves, 5, len(parents)], size=(len(edited), 5)).tolist()
-    for n, (seat, at, other, kind, mate) in zip(edited, draws, strict=True):
-        own = children[n, seat]
-        new = (own if rng.random() < 0.5 else random[n, seat])[other].copy()
-        if rng.random() < CROSSING:
-            own[:] = parents[mate, seat]
-        elif kind == 0:  # replace a move
-            own[at] = new
-        elif kind == 1:  # insert one
-            own[at + 1 :], own[at] = own[at:-1].copy(), new
-        elif kind == 2:  # drop one
-            own[at:-1], own[-1] = own[at + 1 :].copy(), new
-        elif kind == 3:  # swap two
-            own[[at, other]] = own[[other, at]]
-        else:  # end in another way
-            own[at:] = random[n, seat, at:]
+    edits, time = rng.geometric(0.5, (count,)), np.arange(moves)
+    for done in range(edits.max(initial=0)):
+        n = np.flatnonzero(edits > done)
+        seat, mate = rng.integers([[seats], [len(parents)]], size=(2, len(n)))
+        at, other, new = rng.integers([[[moves]], [[moves]], [[2 * moves]]], size=(3, len(n), 1))
+        sources = [  # of each move, among the seat's own and then the random ones
+            np.where(time == at, new, time),  # replace a move
+            np.where(time == at, new, time - (time > at)),  # insert one
+            np.where(time == moves - 1, new, time + (time >= at)),  # drop one
+            np.where(time == at, other, np.where(time == other, at, time)),  # swap two
+            time + moves * (time >= at),  # end in another way
+        ]
+        source = np.choose(rng.integers(len(sources), size=(len(n), 1)), sources)
+        edited = np.hstack([children[n, seat], random[n, seat]])[np.arange(len(n))[:, None], source]
+        crossed = rng.random((len(n), 1, 1)) < CROSSING
+        children[n, seat] = np.where(crossed, parents[mate, seat], edited)
     return children
 
 
-def elites(
-    returns: NDArray[np.float64], shares: NDArray[np.float32], count: int, rng: np.random.Generator
-) -> NDArray[np.int64]:
-    """The earliest script for each way to share the returns out, by front and then at random.
+def keys(scripts: Scripts, salt: int = 0) -> list[int]:
+    """A checksum of each."""
+    rows = scripts.reshape(len(scripts), math.prod(scripts.shape[1:]))
+    return [zlib.crc32(row, salt) for row in np.packbits(rows, axis=1)]
 
-    returns: [scripts, objectives]; shares: [scripts, seats, objectives], each agent's own
-    """
-    outcomes = np.hstack([returns, shares.reshape(len(shares), -1)])
-    distinct = rng.permutation(np.unique(outcomes, axis=0, return_index=True)[1])
-    return distinct[np.concatenate(survival.fronts(returns[distinct]))[:count]]
+
+def elites(
+    scripts: Scripts, values: NDArray[np.float64], count: int, rng: np.random.Generator
+) -> NDArray[np.int64]:
+    """Distinct scripts by front and then at random. Of those that earn the same, the first few."""
+    alike: dict[bytes, dict[int, int]] = {}
+    for index, (key, value) in enumerate(zip(keys(scripts), values, strict=True)):
+        alike.setdefault(value.tobytes(), {}).setdefault(key, index)
+    kept = rng.permutation([n for own in alike.values() for n in list(own.values())[:ALIKE]])
+    return kept[np.concatenate(survival.fronts(values[kept]))[:count]]

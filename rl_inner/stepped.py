@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from maple_evo.archive.records import Scores
-from maple_evo.envs.contract import BatchedEnv
+from maple_evo.envs.contract import BatchedEnv, Step
 from maple_evo.rl_inner.experience import Tape
 from maple_evo.rl_inner.forward import Choices, decide_now
 from maple_evo.rl_inner.packing import PLANNING, Bank
@@ -18,11 +18,9 @@ def play_stepped(
     """Play one episode per seed of `sums`, up to WORLDS, and add to it. -> the tape, if recorded"""
     step, planned = env.reset(sums.seeds), bool(bank.programs[:, PLANNING].any())
     steps, choices, paid = [step] * record, [], []
-    made = np.zeros(step.alive.shape, np.int64)  # moves, by seat
+    prompter = None if scripts is None else _Prompter(scripts)
     while np.count_nonzero(alive := step.alive):
-        masks = step.masks
-        if scripts is not None:
-            masks, made = _scripted(masks, scripts, made), made + alive
+        masks = prompter.masks(step) if prompter else step.masks
         decide_now(bank, step.observations, masks, alive, out)
         if record or planned:
             choices.append((out.drawn.copy(), out.preferences.copy(), out.proposed.copy()))
@@ -53,12 +51,20 @@ def play_stepped(
     )  # fmt: skip
 
 
-def _scripted(masks: Any, scripts: Any, made: Any) -> Any:
-    """Masks that leave each seat only its script's next move, if there is one and it is legal."""
-    moves = np.minimum(made, scripts.shape[2] - 1)
-    wanted = np.take_along_axis(scripts, moves[..., None, None], axis=2)[:, :, 0]
-    follows = (made < scripts.shape[2]) & wanted.any(axis=2) & (masks >= wanted).all(axis=2)
-    return np.where(follows[..., None], wanted, masks)
+class _Prompter:
+    """Leaves each seat only its script's next move, if there is one and it is legal."""
+
+    def __init__(self, scripts: Any) -> None:
+        worlds, seats, _, width = scripts.shape
+        moves = np.concatenate([scripts, np.zeros((worlds, seats, 1, width), np.bool_)], axis=2)
+        self._moves = moves | ~moves.any(axis=3, keepdims=True)  # without a move, all are open
+        self._made = np.zeros((worlds, seats), np.int64)
+        self._seats = np.arange(worlds)[:, None], np.arange(seats)
+
+    def masks(self, step: Step) -> Any:
+        wanted = self._moves[*self._seats, self._made]
+        self._made = np.minimum(self._made + step.alive, self._moves.shape[2] - 1)
+        return np.where((step.masks >= wanted).all(axis=2, keepdims=True), wanted, step.masks)
 
 
 def _stacked(column: Sequence[Any]) -> Any:

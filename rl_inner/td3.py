@@ -40,8 +40,12 @@ class Td3Settings(OffPolicySettings):
 class SharedTd3Settings(Td3Settings):
     """One network takes the updates that a block's anchors would have had between them."""
 
-    lr: Positive = 3e-3
+    hidden: tuple[Count, ...] = (64, 64, 64)
+    """The actor's tanh layers."""
+    lr: Positive = 2e-3
     """Adam's step size."""
+    average: Share = 0.1
+    """The latest share of the lessons over which an anchor's weights are averaged."""
     updates: Count = UPDATES
     """Critic updates per lesson; by default fewer where their batches would pass 256 MB."""
     shared: bool = True

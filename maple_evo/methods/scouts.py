@@ -16,6 +16,7 @@ from maple_evo.library import Library
 from maple_evo.methods.anchors import AnchorSet
 from maple_evo.methods.survivors import Survivors
 from maple_evo.operators import imitation, scripts, survival
+from maple_evo.operators.script_search import ScriptSearch
 from maple_evo.pool.pool import Pool
 from maple_evo.rl_inner.experience import Tape
 from maple_evo.rl_inner.forward import Exploration
@@ -23,14 +24,14 @@ from maple_evo.rl_inner.rollout import Match
 from maple_evo.seeds import Seeds
 
 MOVES = 32  # the longest episodes that are searched, since a layer can be taught only so many
-ELITES, BATCH = 256, 256
+BATCH, DRAWN = 256, 6  # episodes at a time, and edits drawn for each, since most are not new
 OPENINGS, NOISE = 8, 0.2  # noisy episodes of each anchor team, which join the search
 
 
 class Scouts:
     def __init__(self, spec: EnvSpec, steps: int) -> None:
         self._spec, self._steps = spec, steps
-        self._elites: dict[str, Any] = {}  # their scripts, returns and shares
+        self._search = ScriptSearch({})
 
     def teams(
         self, pool: Pool, anchors: AnchorSet, survivors: Survivors, seeds: Seeds
@@ -38,45 +39,46 @@ class Scouts:
         longest = max((int(own.steps.max()) for own in survivors.scores.values()), default=0)
         if not (self._steps and 0 < longest <= MOVES and survivors.deterministic()):
             return []
-        moves = self._elites["scripts"].shape[2] if self._elites else longest
+        search = self._search
+        moves = search.best.scripts.shape[2] if search.best else longest
         rng, host = seeds.rng("scouts"), anchors.teams[seeds.generation % len(anchors.teams)]
         free = np.array([seat not in anchors.pins for seat in range(len(host.members))])
         episodes = seeds.episodes("training", max(self._steps // moves, OPENINGS), 0, 0)
 
         noisy = Exploration(NOISE * free[:, None])
         tapes = pool.tapes([Match(team, episodes[:OPENINGS], noisy) for team in anchors.teams])
-        tried = np.concatenate([_scripts_of(tape, moves) for tape in tapes])
+        tried = np.concatenate([_scripts_of(tape, moves) for tape in tapes]) & free[:, None, None]
+        part = 1 / len(free) if self._spec.aggregate == "mean" else 1
         for own in np.array_split(episodes, -(-len(episodes) // BATCH)):
-            if self._elites:
-                random = self._random(len(own), moves, rng)
-                children = scripts.varied(self._elites["scripts"], random, rng)
+            if search.best:
+                children = search.ask(
+                    len(own), self._random(DRAWN * len(own), moves, free, rng), rng
+                )
                 tried = np.concatenate([tried, children])
-            tried = tried[: len(own)] & free[:, None, None]
+            if not len(tried := tried[: len(own)]):
+                break
             (scores,) = pool.played([Match(host, own[: len(tried)], scripts=tried)])
-            self._keep(rng, scripts=tried, returns=scores.returns, shares=scores.agent_returns)
+            search.tell(tried, scores.returns, part * scores.agent_returns.astype(float), rng)
             tried = tried[:0]
 
+        assert search.best
         known = survivors.means()
-        new = survival.non_dominated(np.vstack([known, self._elites["returns"]])) - len(known)
-        best = self._elites["scripts"][new[new >= 0][: survivors.count]]
+        new = survival.non_dominated(np.vstack([known, search.best.values])) - len(known)
+        best = search.best.scripts[new[new >= 0][: survivors.count]]
         matches = [Match(host, episodes[:1], scripts=own[None]) for own in best]
         tapes = pool.tapes(matches) if matches else []
         return [self._taught(pool.library, host, own, free, seeds.generation) for own in tapes]
 
-    def _random(self, count: int, moves: int, rng: np.random.Generator) -> scripts.Scripts:
+    def _random(
+        self, count: int, moves: int, free: Any, rng: np.random.Generator
+    ) -> scripts.Scripts:
         spec = self._spec
         drawn = np.zeros((count, len(spec.seats), moves, spec.action_width), np.bool_)
         for seat, role in enumerate(spec.seat_roles):
             edges = np.cumsum([0, *spec.roles[role].groups])
             choices = rng.integers(edges[:-1], edges[1:], (count, moves, len(edges) - 1))
             np.put_along_axis(drawn[:, seat], choices, True, axis=2)
-        return drawn
-
-    def _keep(self, rng: np.random.Generator, **new: Any) -> None:
-        """A newcomer displaces its equal, so that the search drifts."""
-        both = {k: np.concatenate([own, self._elites.get(k, own[:0])]) for k, own in new.items()}
-        kept = scripts.elites(both["returns"], both["shares"], ELITES, rng)
-        self._elites = {name: own[kept] for name, own in both.items()}
+        return drawn & free[:, None, None]
 
     def _taught(self, library: Library, host: Team, tape: Tape, free: Any, now: int) -> Team:
         members = list(host.members)
@@ -88,10 +90,10 @@ class Scouts:
         return Team(tuple(members))
 
     def state(self) -> dict[str, Any]:
-        return self._elites
+        return self._search.state()
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._elites = state
+        self._search = ScriptSearch(state)
 
 
 def _scripts_of(tape: Tape, moves: int) -> scripts.Scripts:

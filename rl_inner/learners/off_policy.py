@@ -87,6 +87,7 @@ class OffPolicyLearner:
         self._memory = memory(settings, spec, block.role)
         self._seats = spec.seat_roles.count(block.role)
         self._updates = 0
+        self._average: NDArray[np.float32] | None = None  # of the actors' weights
         self.graphs = Graphs(self._device)
 
     def _actors(self) -> tuple[Architecture, int]:
@@ -95,7 +96,7 @@ class OffPolicyLearner:
 
     def _parameters(self) -> NDArray[np.float32]:
         """[anchors, parameters]"""
-        return self.algorithm.stacks["actor"].rows()
+        return self.algorithm.stacks["actor"].rows() if self._average is None else self._average
 
     def _take(self, parameters: dict[int, NDArray[np.float32]], lesson: Lesson) -> None:
         for place, own in parameters.items():
@@ -108,6 +109,11 @@ class OffPolicyLearner:
 
     def train(self, lesson: Lesson) -> Anchors:
         metrics = self.learn(lesson)
+        if self._settings.average and self._updates:
+            latest = self.algorithm.stacks["actor"].rows()
+            before = latest if self._average is None else self._average
+            span = 1 + self._settings.average * (self._updates // self._settings.updates - 1)
+            self._average = before + (latest - before) / span
         anchors = self.anchors()
         anchors.metrics.update({name: float(value) for name, value in metrics.items()})
         return anchors
@@ -119,6 +125,7 @@ class OffPolicyLearner:
         with training_mode():
             if given := lesson.replacements:
                 self._take({k: memory.normaliser.adopt(own) for k, own in given.items()}, lesson)
+                self._average = None
             if not len(memory.replay):
                 return {}
             done = self._updates % self._settings.policy_delay
@@ -131,9 +138,12 @@ class OffPolicyLearner:
         return self._memory.parts | self.algorithm.stacks
 
     def state(self) -> dict[str, Any]:
-        return {"updates": self._updates} | {k: part.state() for k, part in self._parts().items()}
+        own = {"updates": self._updates} | (
+            {} if self._average is None else {"average": self._average}
+        )
+        return own | {name: part.state() for name, part in self._parts().items()}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self._updates = state["updates"]
+        self._updates, self._average = state["updates"], state.get("average")
         for name, part in self._parts().items():
             part.restore(state[name])

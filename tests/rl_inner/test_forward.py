@@ -9,7 +9,6 @@ from scipy import stats
 
 from maple_evo.archive.policy import Architecture, Planner, Policy
 from maple_evo.archive.records import Member
-from maple_evo.envs.spec import DiscreteActions
 from maple_evo.rl_inner.forward import Choices, Exploration, decide_now
 from maple_evo.rl_inner.learners import shared_actor
 from maple_evo.rl_inner.learners.networks import Networks
