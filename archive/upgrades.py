@@ -13,7 +13,6 @@ Tree = dict[str, Any]
 SETTINGS_OF_2: Tree = {"refresh": {"archive": True}, "teams": {"preference": None}}
 # Until format 3, MAPLE was the paper's.
 MAPLE_OF_3: Tree = {"preset": "paper", "lessons": 1, "renewals": 0, "scouts": 0, "heats": 0}
-LEARNERS_OF_3: Tree = {"target_noise": {"shared": False}, "policy_delay": {"average": 0}}
 
 
 def documents(stored: Tree, version: int) -> Tree:
@@ -29,8 +28,10 @@ def documents(stored: Tree, version: int) -> Tree:
             method = stored["config"]["method"] = MAPLE_OF_3 | method
         given = method.get("learner", method)
         for learner in given if isinstance(given, list) else [given]:
-            for mark in LEARNERS_OF_3.keys() & learner.keys():
-                learner.update(LEARNERS_OF_3[mark] | learner)
+            if "policy_delay" in learner:
+                learner.setdefault("average", 0.0)
+            if "target_noise" in learner and learner is not method:
+                learner.setdefault("shared", False)
     return stored
 
 

@@ -45,7 +45,7 @@ class OffPolicySettings(LearnerSettings):
     """Critic updates per actor update."""
     saturation: Annotated[Number, Field(ge=0)] = 1e-3
     """A penalty on the actor's squared logits, or output before tanh, to keep its gradient."""
-    average: Share = 0
+    average: Share = 0.0
     """The latest share of the lessons over which an anchor's weights are averaged."""
     replay: Count = REPLAY
     """Transitions kept per block; by default fewer where they would pass 256 MB."""

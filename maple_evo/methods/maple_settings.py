@@ -8,6 +8,7 @@ from maple_evo.envs.settings import Count, Number, Settings, Share, Whole, by_en
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.errors import InputError
 from maple_evo.methods.anchors import anchor_memory
+from maple_evo.methods.maple_presets import can_scout, has_discrete_cem, preset_defaults
 from maple_evo.methods.method import Method, MethodSettings
 from maple_evo.methods.survivors import scores_memory
 from maple_evo.methods.variants import CemSettings
@@ -16,34 +17,6 @@ from maple_evo.rl_inner.learner import LearnerSettings
 from maple_evo.rl_inner.td3 import SharedTd3Settings, Td3Settings
 from maple_evo.seeds import MAX_EPISODES, Seeds
 
-# Defaults for a native task, and for any other environment, whose steps cost 100 times more.
-PAPER: dict[str, tuple[Any, Any]] = {
-    "margin": (0.0, 0.15),
-    "lessons": (1, 1),
-    "exploration": (128, 16),
-    "exploration_steps": (0, 2000),
-    "reuse": (False, True),
-    "variants": (4, 2),
-    "mixes": (12, 4),
-    "children": (24, 6),
-    "renewals": (0, 0),
-    "episodes": (32, 2),
-    "heats": (0, 0),
-    "survivors": (32, 12),
-}
-DEFAULT = PAPER | {
-    "lessons": (4, 2),
-    "exploration": (32, 8),
-    "exploration_steps": (6400, 2000),
-    "variants": (0, 0),
-    "mixes": (4, 2),
-    "children": (8, 4),
-    "renewals": (20, 8),
-    "episodes": (16, 2),
-    "heats": (3, 2),
-    "survivors": (32, 32),
-}
-SCOUTED_MOVES = 64_000  # by all seats, in a generation
 # A discrete choice changes only when its logits cross, so small variants would repeat their anchor.
 DISCRETE_CEM = {"sigma": 0.08, "sigma_end": 0.05}
 
@@ -122,30 +95,19 @@ class MapleSettings(MethodSettings):
             raise InputError(
                 f"method.anchors is {self.anchors}, fewer than the {objectives} objectives"
             )
+        learners = tuple(learner.fitted(spec) for learner in self.learners)
+        if self.scouts and not can_scout(spec, learners):
+            raise InputError(
+                "method.scouts needs discrete actions, and a learner without an embedding "
+                "or a planner, such as td3"
+            )
         paper = self.preset == "paper"
-        table = PAPER if paper else DEFAULT
-        defaults = {name: sizes[0 if spec.native else 1] for name, sizes in table.items()}
-        defaults["anchors"] = max(7, objectives + 1)
-        discrete = [role.actions.kind == "discrete" for role in spec.roles]
+        defaults = preset_defaults(paper, spec, learners)
         update: dict[str, Any] = {"refresh": self.refresh.with_defaults({"every": 10 * paper})}
-        if not spec.native and any(discrete):
-            defaults["variants"] = 6 * paper
+        if has_discrete_cem(spec):
             update["cem"] = self.cem.model_copy(
                 update={k: v for k, v in DISCRETE_CEM.items() if k not in self.cem.model_fields_set}
             )
-        learners = tuple(learner.fitted(spec) for learner in self.learners)
-        defaults["scouts"] = 0 if paper else SCOUTED_MOVES // max(len(spec.seats), 2)
-        # Scouts can teach only discrete choices, and only to networks that are plain layers.
-        shapes = [own.architecture(spec, 0) for own in learners]
-        if not all(discrete) or any(own.embedding or own.planner for own in shapes):
-            defaults["scouts"] = 0
-            if self.scouts:
-                raise InputError(
-                    "method.scouts needs discrete actions, and a learner without an embedding "
-                    "or a planner, such as td3"
-                )
-        if not all(learner.off_policy for learner in self.learners):
-            defaults["lessons"] = 1  # on-policy learners have rounds of their own
         update["learner"] = learners if len(learners) > 1 else learners[0]
         shared = all(isinstance(own, Td3Settings) and own.shared for own in learners)
         defaults["block"] = (self.anchors or defaults["anchors"]) if shared else 4

@@ -14,7 +14,7 @@ from maple_evo.rl_inner.learner import Lesson
 from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.off_policy import OffPolicyLearner
 from maple_evo.rl_inner.learners.stack import descend
-from maple_evo.rl_inner.replay import Columns, OwnMemory, unit_rms
+from maple_evo.rl_inner.replay import Columns, OwnMemory
 from maple_evo.rl_inner.vectors import TANH
 
 GAIN = 4  # gives the preference about the spread of a normalised observation
@@ -40,19 +40,14 @@ class SharedMemory(OwnMemory):
         self.replay.add({name: values[kept] for name, values in rows.items()})
 
     def sample(self, lesson: Lesson, rng: np.random.Generator) -> Columns:
-        count = self._settings.updates * self._settings.batch
-        rows = self.replay.sample((1, count), rng)
+        rows = super().sample(lesson, rng)
         places = rows.pop("places").ravel().astype(int)
-        other = (places < 0) | (rng.random(count) > OWN)
+        other = (places < 0) | (rng.random(len(places)) > OWN)
         places[other] = rng.integers(len(lesson.preferences), size=other.sum())
-        mean, scale = self.normaliser.terms()
         codes = encoded(lesson.preferences)[None, places]
         for name in ("observations", "next_observations"):
-            rows[name] = np.concatenate([(rows[name] - mean) * scale, codes], axis=2)
-        utility = np.einsum("kd,nd->kn", lesson.preferences / lesson.scale, rows["rewards"][0])
-        own = utility[places, np.arange(count)] * unit_rms(utility)[places, 0]
-        rows["rewards"] = own.astype(np.float32)[None, :, None]
-        rows["noise"] = rng.standard_normal(rows["actions"].shape, np.float32)
+            rows[name] = np.concatenate([rows[name], codes], axis=2)
+        rows["rewards"] = rows["rewards"][None, places, np.arange(len(places))]
         return rows
 
 

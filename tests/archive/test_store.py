@@ -11,6 +11,8 @@ import maple_evo
 from maple_evo.archive import upgrades
 from maple_evo.archive.errors import ArchiveError
 from maple_evo.archive.layout import FORMAT_VERSION
+from maple_evo.config.loading import load_config
+from maple_evo.envs.tasks import assurance
 
 from harness import ROOT, command, numpy_actions, play_with_act, small
 
@@ -113,12 +115,21 @@ def test_settings_that_format_1_lacked_take_the_values_that_it_implied():
     assert upgraded["config"]["method"] == {"name": "pcma", "teams": 1, "preference": None}
 
 
+@pytest.mark.parametrize("name", ["td3-nsga2", "maddpg", "sac", "pcma-sac"])
+def test_an_earlier_formats_off_policy_method_gains_todays_defaults(name):
+    config, _ = load_config({"env": "assurance", "method": name})
+    today = config.resolved(assurance.task().spec).plain()["method"]
+    earlier = {key: own for key, own in today.items() if key not in ("shared", "average")}
+    assert upgrades.documents({"config": {"method": earlier}}, 2)["config"]["method"] == today
+
+
 def test_an_earlier_formats_maple_is_the_papers_and_resumes_once_its_config_says_so():
     shutil.copytree(STORED / "format2", "out")
     config = maple_evo.open_archive("out").config
     for key in upgrades.MAPLE_OF_3:
         del config["method"][key]
-    del config["method"]["learner"][0]["shared"]
+    for key in ("shared", "average"):
+        del config["method"]["learner"][0][key]
     with pytest.raises(ValueError, match=r'settings:\n  method[.]preset: "paper" -> "default"'):
         maple_evo.run(config, ["budget.generations=4"])
     assert maple_evo.run(config, ["budget.generations=4", "method.preset=paper"]).generation == 4

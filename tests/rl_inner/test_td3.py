@@ -108,6 +108,22 @@ def test_a_refresh_replaces_one_actor_and_its_target_and_resets_its_adam():
     assert td3.state()["critics"]["steps"].ravel().tolist() == [3] * 6
 
 
+def test_anchors_leave_as_the_mean_of_their_lessons_until_one_is_replaced():
+    taught = lesson(lambda seen, action: -((action - seen) ** 2))
+    td3, plain = learner(updates=20, average=1), learner(updates=20)
+    each = [[own.weights for own in plain.train(taught).policies] for _ in range(3)]
+    td3.train(taught)
+    td3.train(taught)
+    resumed = learner(updates=20, average=1)
+    resumed.restore(td3.state())
+    last = [own.weights for own in resumed.train(taught).policies]
+    np.testing.assert_allclose(last, np.mean(each, axis=0), atol=1e-6)
+    assert np.abs(np.subtract(last, each[-1])).max() > 1e-3
+
+    taught = replace(taught, replacements={1: random_policy((2, 32, 1), np.random.default_rng(0))})
+    assert resumed.train(taught).policies[1].id == plain.train(taught).policies[1].id
+
+
 def test_a_shared_actor_learns_to_act_as_its_replacements_and_keeps_its_other_anchor():
     td3, rng = learner(updates=1000, lr=1e-9, shared=True), np.random.default_rng(0)
     given = {place: random_policy((2, 32, 1), rng) for place in (0, 2)}
