@@ -171,7 +171,7 @@ def test_python_values_and_dates_are_taken_as_meant():
 def test_the_template_shows_the_true_defaults(env):
     text = template(env, "maple", "c")
     uncommented = re.sub(r"^( *)# (\w+: )", r"\1\2", text, flags=re.MULTILINE)
-    assert "\n    lr: 0.003" in uncommented
+    assert "\n    lr: 0.002" in uncommented
     spec = build_env(load(text).env, Path.cwd()).spec
     given = (text, uncommented, f"env: {env}\nmethod: maple")
     first, *others = (load(own).resolved(spec).plain() for own in given)

@@ -77,7 +77,7 @@ def test_learners_of_the_users_own_mix_with_built_in_ones():
         small(toy("Arc", agents=2), method={"learner": learners, "survivors": 30})
     )
     sizes = {policy.architecture.sizes for policy in archive.teams[0].contents.policies.values()}
-    assert sizes == {(2, 64, 64, 1), (2, 3, 1)}
+    assert sizes == {(2, 64, 64, 64, 1), (2, 3, 1)}
     assert archive.config["method"]["learner"][1]["hidden"] == [3]
 
 

@@ -226,7 +226,7 @@ def test_c6_a_full_disk_is_a_clear_error_and_the_last_checkpoint_resumes():
     ("override", "shown"),
     [
         ("seed=1", "seed: 0 -> 1"),
-        ("method.learner.lr=1e-4", "method.learner.lr: 0.003 -> 0.0001"),
+        ("method.learner.lr=1e-4", "method.learner.lr: 0.002 -> 0.0001"),
         ("env.reference_point=[1, 1]", r"env.reference_point: null -> \[1.0, 1.0\]"),
         ("budget.generations=2", "budget.generations: 4 -> 2"),
     ],
