@@ -34,6 +34,7 @@ DEFAULT = PAPER | {
     "survivors": (32, 32),
 }
 SCOUTED_MOVES = 64_000  # by all seats, in a generation
+SCOUTED_CHOICES = 2048  # seats times actions, past which a batch of scripts takes over 250 MB
 
 
 def has_discrete_cem(spec: EnvSpec) -> bool:
@@ -56,6 +57,7 @@ def preset_defaults(
     if has_discrete_cem(spec):
         defaults["variants"] = 6 * paper
     scouting = not paper and can_scout(spec, learners)
+    scouting &= len(spec.seats) * spec.action_width <= SCOUTED_CHOICES
     defaults["scouts"] = scouting * SCOUTED_MOVES // max(len(spec.seats), 2)
     if not all(learner.off_policy for learner in learners):
         defaults["lessons"] = 1  # on-policy learners have rounds of their own
