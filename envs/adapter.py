@@ -66,7 +66,7 @@ class Adapter(Guarded):
         )
         vector &= roles[0].actions.kind == "box"
         self._vector = part.shape if vector else None  # the commonest kind, which needs no coding
-        self._team_share = 1 / len(self._agents) if settings.aggregate == "mean" else 1.0
+        self._team_share = self.spec.seat_weight
 
     def guarded(self, who: str, seed: int, play: Callable[[int], T]) -> T:
         try:

@@ -117,5 +117,14 @@ class EnvSpec(_Record):
     def action_width(self) -> int:
         return max(role.actions.size for role in self.roles)
 
+    @property
+    def has_discrete_actions(self) -> bool:
+        return any(role.actions.kind == "discrete" for role in self.roles)
+
+    @property
+    def seat_weight(self) -> float:
+        """What one agent's reward counts for in the team's."""
+        return 1 / len(self.seats) if self.aggregate == "mean" else 1.0
+
     def role_of(self, seat: int) -> Role:
         return self.roles[self.seat_roles[seat]]

@@ -22,7 +22,7 @@ class Td3Settings(OffPolicySettings):
 
     def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
         own = super()._defaults(spec)
-        if not spec.native and any(role.actions.kind == "discrete" for role in spec.roles):
+        if not spec.native and spec.has_discrete_actions:
             own["saturation"] = 0.02  # logits stay near each other, where variants can cross them
         return own
 

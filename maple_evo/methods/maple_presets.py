@@ -38,7 +38,7 @@ SCOUTED_CHOICES = 2048  # seats times actions, past which a batch of scripts tak
 
 
 def has_discrete_cem(spec: EnvSpec) -> bool:
-    return not spec.native and any(role.actions.kind == "discrete" for role in spec.roles)
+    return not spec.native and spec.has_discrete_actions
 
 
 def can_scout(spec: EnvSpec, learners: Sequence[LearnerSettings]) -> bool:

@@ -21,7 +21,7 @@ class ExploringSettings(PopulationSettings):
 
     def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
         own: dict[str, Any] = {} if spec.native else {"exploration": 500}
-        if any(role.actions.kind == "discrete" for role in spec.roles):
+        if spec.has_discrete_actions:
             own["noise"] = 0.05  # those actions are drawn from the actor's softmax already
         return own | super()._defaults(spec)
 

@@ -48,7 +48,6 @@ class Scouts:
         noisy = Exploration(NOISE * free[:, None])
         tapes = pool.tapes([Match(team, episodes[:OPENINGS], noisy) for team in anchors.teams])
         tried = np.concatenate([_scripts_of(tape, moves) for tape in tapes]) & free[:, None, None]
-        part = 1 / len(free) if self._spec.aggregate == "mean" else 1
         for own in np.array_split(episodes, -(-len(episodes) // BATCH)):
             if search.best:
                 children = search.ask(
@@ -58,7 +57,8 @@ class Scouts:
             if not len(tried := tried[: len(own)]):
                 break
             (scores,) = pool.played([Match(host, own[: len(tried)], scripts=tried)])
-            search.tell(tried, scores.returns, part * scores.agent_returns.astype(float), rng)
+            shares = self._spec.seat_weight * scores.agent_returns.astype(float)
+            search.tell(tried, scores.returns, shares, rng)
             tried = tried[:0]
 
         assert search.best

@@ -138,9 +138,7 @@ class OffPolicyLearner:
         return self._memory.parts | self.algorithm.stacks
 
     def state(self) -> dict[str, Any]:
-        own = {"updates": self._updates} | (
-            {} if self._average is None else {"average": self._average}
-        )
+        own = {"updates": self._updates, "average": self._average}
         return own | {name: part.state() for name, part in self._parts().items()}
 
     def restore(self, state: dict[str, Any]) -> None:
