@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler
 
 Rule = Literal["sum", "mean", "once"]  # how the agents' values of an objective become the team's
 Aggregate = Literal["auto", Rule]
+INTRICATE_SIZE = 32
 
 
 class EnvError(ValueError):
@@ -136,6 +137,12 @@ class EnvSpec(_Record):
     def has_cheap_steps(self) -> bool:
         """A step costs about a microsecond, and not a hundred or more."""
         return self.native
+
+    @property
+    def is_intricate(self) -> bool:
+        """Costly steps, and many observed values times continuous actions, as a body has."""
+        sizes = [r.observation_size * r.actions.size for r in self.roles if not r.groups]
+        return not self.has_cheap_steps and max(sizes, default=0) >= INTRICATE_SIZE
 
     @property
     def plays_many_worlds(self) -> bool:

@@ -30,6 +30,7 @@ class TeamReplay(Stateful):
         """It has room for so many single agents' `moves`."""
         self.slots, self.discount = slots(spec, role), spec.discount
         self.has_choices = bool(spec.roles[role].groups)
+        self.is_intricate = spec.is_intricate
         self.rows = Replay(max(moves // self.slots, 1))
         self.normaliser = Normaliser(spec.roles[role].observation_size)
         self.identities = identities(spec.seat_roles.count(role))

@@ -16,6 +16,7 @@ from maple_evo.rl_inner.settings.team_td3 import TeamTd3Settings
 RELABELLED = 0.3  # the share of steps that are learned under another preference than their own
 SHORTEST_HORIZON, LONGEST_HORIZON = 10, 100  # steps
 GROWTH_LESSONS = 300  # over which the horizon doubles, once
+GAIT_HORIZON, GAIT_DOUBLING_LESSONS = 20, 500
 RETURN_SPREAD = 6  # in the critics' units, at most, so that no objective takes up all of a critic
 FADED = 0.1  # where a step counts for less than this, an episode may have been abandoned
 
@@ -24,14 +25,25 @@ def training_discount(replay: TeamReplay, lessons: int) -> float:
     """A short horizon learns sooner, and a long one learns the true return.
 
     It starts at a third of the longest episode, or less where more movers add their noise to the
-    team's return. If the objectives have a discount, it is theirs.
+    team's return. If the objectives have a discount, it is theirs, or grows toward it.
     """
+    if replay.is_intricate:
+        return _discount_for_a_gait(replay, lessons)
     if replay.discount < 1:
         return replay.discount
     horizon = max(replay.longest / 3 / math.sqrt(replay.slots), SHORTEST_HORIZON)
     if not replay.has_choices:  # between which a longer horizon would blur the differences
         horizon *= 1 + min(lessons / GROWTH_LESSONS, 1)
     return 1 - 1 / min(horizon, LONGEST_HORIZON)
+
+
+def _discount_for_a_gait(replay: TeamReplay, lessons: int) -> float:
+    """A gait repeats, so a short horizon shows its worth. Only a fall needs a long one."""
+    longest = 1 / (1 - replay.discount) if replay.discount < 1 else LONGEST_HORIZON
+    short = min(GAIT_HORIZON * 2 ** min(lessons / GAIT_DOUBLING_LESSONS, 16), longest)
+    last_rows = (np.arange(len(replay)) + replay.rows_left) % len(replay)
+    before_a_fall = replay.terminated[last_rows].mean()
+    return 1 - 1 / float(short * (longest / short) ** (before_a_fall**2))
 
 
 @compiled

@@ -21,14 +21,8 @@ LESSON_MOVES, LESSON_VALUES = 128_000, 32_000_000  # the most that a lesson's ba
 CHUNK_VALUES, CHUNK_UPDATES = 4_000_000, 100  # and the most that are drawn at once
 # Where a step is costly and a body is hard to control, more is learned from each step.
 INTRICATE = {"hidden": (128, 128), "critic_hidden": (128, 128), "lr": 7e-4, "tau": 0.01}
-INTRICATE_SIZE, INTRICATE_UPDATES = 32, 4
+INTRICATE_UPDATES = 4  # times the usual
 EAGER_LESSONS, LEAST_SHARE = 200, 1 / 8  # after so many, its updates fall, down to this share
-
-
-def is_intricate(spec: EnvSpec) -> bool:
-    """Costly steps, and many observed values times continuous actions."""
-    sizes = [role.observation_size * role.actions.size for role in spec.roles if not role.groups]
-    return not spec.has_cheap_steps and max(sizes, default=0) >= INTRICATE_SIZE
 
 
 class TeamTd3Settings(SharedTd3Settings):
@@ -52,14 +46,14 @@ class TeamTd3Settings(SharedTd3Settings):
         fitting = min(LESSON_MOVES // moves, LESSON_VALUES // (moves * spec.observation_width))
         updates = min(max(fitting, 20), UPDATES)
         replay = max(min(REPLAY, REPLAY_BYTES // self._move_bytes(spec)), 1)
-        if is_intricate(spec):
+        if spec.is_intricate:
             return INTRICATE | {"updates": INTRICATE_UPDATES * updates, "replay": replay}
         lr = DISCRETE_LR if spec.has_discrete_actions else self.lr
         return {"updates": updates, "replay": replay, "lr": lr}
 
     def updates_after(self, lessons: int, spec: EnvSpec) -> int:
         """Many updates a step pay off only while steps are few."""
-        if lessons <= EAGER_LESSONS or not is_intricate(spec):
+        if lessons <= EAGER_LESSONS or not spec.is_intricate:
             return self.updates
         return math.ceil(self.updates * max(EAGER_LESSONS / lessons, LEAST_SHARE))
 

@@ -20,6 +20,7 @@ EPISODES_AT_ONCE = 4  # of one team, in a kernel that steps many worlds
 OPENING_EPISODES = 40  # over which random play gives way to the actor's
 # While an objective has had fewer finds than this, exploring is a search for it.
 FINDS, SEARCH_EPISODES = 100, 2000
+COMMON = 0.9  # unless this share of the episodes were finds
 # Shares of the teams.
 SEARCHING = 0.6  # then play at random
 STROKES = 0.5  # of those, in long strokes, which go far but seldom hit on an exact sequence
@@ -86,7 +87,8 @@ class Explorers(Stateful):
     @property
     def is_searching(self) -> bool:
         """It ends in any case, since an objective may simply be constant."""
-        return OPENING_EPISODES <= self._episodes < SEARCH_EPISODES and self._finds.min() < FINDS
+        is_rare = self._finds.min() < min(FINDS, COMMON * self._episodes)
+        return OPENING_EPISODES <= self._episodes < SEARCH_EPISODES and bool(is_rare)
 
     def note(self, played: Scores) -> None:
         """A find is an episode whose return differs from that of the one before."""

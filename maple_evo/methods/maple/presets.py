@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner.learner import LearnerSettings
-from maple_evo.rl_inner.settings.team_td3 import TeamTd3Settings, is_intricate
+from maple_evo.rl_inner.settings.team_td3 import TeamTd3Settings
 
 # Each pair is a default where steps are cheap, and one where they cost 100 times more.
 PAPER: dict[str, tuple[float, float]] = {
@@ -76,7 +76,7 @@ def preset_defaults(
     defaults["anchors"] = max(7, len(spec.objectives) + 1)
     if is_steered:
         defaults["anchors"] = STEERED_ANCHORS[min(len(spec.objectives), 4)]
-        if is_intricate(spec):
+        if spec.is_intricate:
             defaults |= INTRICATE
     if paper and has_discrete_cem(spec):
         defaults["variants"] = 6
