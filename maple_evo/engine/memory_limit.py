@@ -2,16 +2,13 @@
 
 import math
 import os
-from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
-OWN_CGROUPS, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+from maple_evo.process import cgroups
 
 
 def job_memory() -> float:
     """In bytes, and infinite if there is no limit."""
-    return min([_granted_by_slurm(), *_cgroup_limits()])
+    return min(_granted_by_slurm(), cgroups.memory_limit())
 
 
 def _granted_by_slurm() -> float:
@@ -22,21 +19,3 @@ def _granted_by_slurm() -> float:
     per_cpu = int(os.environ.get("SLURM_MEM_PER_CPU", 0))
     mebibytes = max(per_node, per_cpu * int(os.environ["SLURM_CPUS_ON_NODE"]))
     return mebibytes * 2**20 or math.inf  # --mem=0 asks for the whole node
-
-
-def _cgroup_limits() -> Iterator[int]:
-    """Those of this process's group, and of every group above it."""
-    if not OWN_CGROUPS.exists():
-        return
-    for line in OWN_CGROUPS.read_text().splitlines():
-        _, controllers, path = line.split(":", 2)
-        if not controllers:  # cgroup v2
-            mount, name = CGROUPS, "memory.max"
-        elif "memory" in controllers.split(","):
-            mount, name = CGROUPS / "memory", "memory.limit_in_bytes"
-        else:
-            continue
-        group = Path(path.lstrip("/"))
-        for folder in (group, *group.parents):
-            with suppress(OSError, ValueError):  # a group without a limit has no file, or "max"
-                yield int((mount / folder / name).read_text())

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from maple_evo.engine import memory, memory_limit
+from maple_evo.process import cgroups
 
 from harness import small, write
 
@@ -38,8 +39,8 @@ def test_the_lowest_limit_of_a_cgroup_and_those_above_it_counts(monkeypatch, own
     for name, value in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(f"{value}\n")
-    monkeypatch.setattr(memory_limit, "OWN_CGROUPS", Path("own"))
-    monkeypatch.setattr(memory_limit, "CGROUPS", Path())
+    monkeypatch.setattr(cgroups, "OWN_CGROUPS", Path("own"))
+    monkeypatch.setattr(cgroups, "CGROUPS", Path())
     monkeypatch.delenv("SLURM_CPUS_ON_NODE", raising=False)
     assert memory_limit.job_memory() == limit
 
