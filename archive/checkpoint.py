@@ -9,9 +9,9 @@ import json
 import math
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -28,12 +28,46 @@ LARGE, SMALL, SMALL_BYTES = "$array", "$small array", 65_536
 _PART = re.compile(r"\.?generation\d+-\w+\.h5(\.partial)?")
 
 
-def commit(folder: Path, generation: int, parts: Mapping[str, Tree]) -> None:
+class PartFile(NamedTuple):
+    """A part on disk. Learners' parts are written and read by the ranks that hold them."""
+
+    path: Path
+    crc32: int
+
+    @classmethod
+    def written(cls, path: Path, tree: Tree) -> "PartFile":
+        content = hdf5_bytes(functools.partial(_write_tree, tree=tree))
+        replace_file(path, content)
+        return cls(path, zlib.crc32(content))
+
+    def read(self) -> Tree:
+        content = self.path.read_bytes() if self.path.is_file() else None
+        if content is None or zlib.crc32(content) != self.crc32:
+            raise ArchiveError(f"{self.path} is missing or damaged, so the run cannot resume")
+        with h5py.File(io.BytesIO(content), "r") as root:
+            return _read_tree(root)
+
+
+Parts = Mapping[str, Tree | PartFile]
+
+
+def free_paths(folder: Path, generation: int) -> Callable[[str], Path]:
+    """-> what gives a new part, by its name, a path that no committed file has"""
+    taken = {file["name"] for file in _committed(folder)[1].values()}
+
+    def path_for(part: str) -> Path:
+        name = f"generation{generation}-{part}.h5"
+        return folder / (f"generation{generation}-{part}_again.h5" if name in taken else name)
+
+    return path_for
+
+
+def commit(folder: Path, generation: int, parts: Parts) -> None:
     """These parts take the place of all that is committed, whose files stay until they have."""
     _commit(folder, generation, parts, kept={})
 
 
-def amend(folder: Path, generation: int, parts: Mapping[str, Tree]) -> None:
+def amend(folder: Path, generation: int, parts: Parts) -> None:
     """Add these parts to what is committed, or replace those of their names."""
     version, files = _committed(folder)
     if version < FORMAT_VERSION:  # one manifest has one format
@@ -42,32 +76,27 @@ def amend(folder: Path, generation: int, parts: Mapping[str, Tree]) -> None:
         _commit(folder, generation, parts, kept=files)
 
 
-def _commit(folder: Path, generation: int, parts: Mapping[str, Tree], kept: Tree) -> None:
-    taken, files = {file["name"] for file in _committed(folder)[1].values()}, dict(kept)
+def _commit(folder: Path, generation: int, parts: Parts, kept: Tree) -> None:
+    path_for, files = free_paths(folder, generation), dict(kept)
     try:
-        for part, tree in parts.items():
-            content = hdf5_bytes(functools.partial(_write_tree, tree=tree))
-            name = f"generation{generation}-{part}.h5"
-            if name in taken:
-                name = f"generation{generation}-{part}_again.h5"
-            replace_file(folder / name, content)
-            files[part] = {"name": name, "crc32": zlib.crc32(content)}
+        for name, part in parts.items():
+            file = part if isinstance(part, PartFile) else PartFile.written(path_for(name), part)
+            files[name] = {"name": file.path.name, "crc32": file.crc32}
         manifest = {"format_version": FORMAT_VERSION, "generation": generation, "files": files}
         replace_file(folder / MANIFEST, json.dumps(manifest, indent=1).encode())
     finally:
         _remove_uncommitted(folder)
 
 
-def load(folder: Path) -> dict[str, Tree]:
-    """-> the committed parts; none if there is no checkpoint."""
-    parts, (version, files) = {}, _committed(folder)
-    for part, file in files.items():
-        path = folder / file["name"]
-        content = path.read_bytes() if path.is_file() else None
-        if content is None or zlib.crc32(content) != file["crc32"]:
-            raise ArchiveError(f"{path} is missing or damaged, so the run cannot resume")
-        with h5py.File(io.BytesIO(content), "r") as root:
-            parts[part] = _read_tree(root)
+def load(folder: Path, unread: tuple[str, ...] = ()) -> dict[str, Any]:
+    """-> the committed parts; none if there is no checkpoint.
+
+    Those whose names start with one of `unread` come as a PartFile, unless they need an upgrade.
+    """
+    parts, (version, files) = dict[str, Any](), _committed(folder)
+    for name, entry in files.items():
+        file = PartFile(folder / entry["name"], entry["crc32"])
+        parts[name] = file if version == FORMAT_VERSION and name.startswith(unread) else file.read()
     return upgrades.checkpoint(parts, version)
 
 

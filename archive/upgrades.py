@@ -3,6 +3,7 @@
 Format 2 added a task's `metrics`, MAPLE's `archive` and a baseline's `preference`. Format 3 added
 MAPLE's presets, and shared and averaged learners. Format 4 added failures, each objective's rule,
 the environment's fingerprint, `env.discount`, `env.roles`, and a checkpoint's separate `identity`.
+Format 5 added `width`, with learners' replicas and MAPLE's `overlap`.
 """
 
 from typing import Any, NamedTuple
@@ -34,22 +35,15 @@ _POPULATIONS = _Group(
 )
 _OFF_POLICY = _Group(("td3", "maddpg", "sac", "pcma-sac", "td3-nsga2"), "policy_delay")
 _TD3 = _Group(("td3",), "target_noise")
+_ON_POLICY = _Group(("pcma", "ippo", "mappo", "momappo", "mo-aim", "mrl"), "minibatches")
 
 
 def documents(stored: Tree, version: int) -> Tree:
     """`stored` has a `config` and a `spec`."""
-    for format_, upgrade in ((2, _documents_to_2), (3, _documents_to_3), (4, _documents_to_4)):
-        if version < format_:
-            upgrade(stored)
-    _add_env_keys(stored)
+    steps = (_documents_to_2, _documents_to_3, _documents_to_4, _documents_to_5)
+    for upgrade in steps[version - 1 :]:
+        upgrade(stored)
     return stored
-
-
-def _add_env_keys(stored: Tree) -> None:
-    """Early runs of format 4 lack these too."""
-    stored["config"]["env"].setdefault("discount", 1.0)
-    stored["config"]["env"].setdefault("roles", None)
-    stored["spec"].setdefault("discount", 1.0)
 
 
 def _documents_to_2(stored: Tree) -> None:
@@ -98,6 +92,20 @@ def _documents_to_4(stored: Tree) -> None:
         objective.update(aggregate=None, total="sum" if from_info else None)
 
 
+def _documents_to_5(stored: Tree) -> None:
+    """Every learner was alone. Early runs of format 4 also lack a discount and roles."""
+    config = stored["config"]
+    config["env"].setdefault("discount", 1.0)
+    config["env"].setdefault("roles", None)
+    stored["spec"].setdefault("discount", 1.0)
+    config["width"], method = 1, config["method"]
+    if _MAPLE.has(method):
+        method["overlap"] = False
+    for settings in (method, *_learners(method)):
+        if _ON_POLICY.has(settings) or (_TD3.has(settings) and settings.get("credit") == "team"):
+            settings["replicas"] = 1
+
+
 def attributes(stored: Tree, version: int) -> Tree:
     return (
         stored if version >= 4 else stored | {"config_file": "", "hypervolume_is_estimate": False}
@@ -141,10 +149,31 @@ def _new_columns(scores: Tree) -> Tree:
 
 
 def checkpoint(parts: Tree, version: int) -> Tree:
-    if version >= 4:
-        if "identity" in parts:
-            _add_env_keys(parts["identity"])
-        return parts
+    if version < 4:
+        parts = _checkpoint_to_4(parts, version)
+    elif version == 4 and "identity" in parts:
+        documents(parts["identity"], version)
+    if version < 5:
+        _checkpoint_to_5(parts)
+    return parts
+
+
+def _checkpoint_to_5(parts: Tree) -> None:
+    """The journal held its learners' states itself."""
+    engine = parts.get("engine", {})
+    if "pace" in engine:
+        engine["pace"]["ahead"] = None
+    if explorers := engine.get("method", {}).get("explorers"):
+        explorers["last_returns"] = explorers.pop("first_returns")
+    if lessons := parts.get("lessons"):
+        for block, state in enumerate(lessons.pop("learners")):
+            parts[f"lessons_block{block}"] = state
+        for taught in lessons["taught"]:
+            for _, anchors in taught:
+                anchors["findings"] = None
+
+
+def _checkpoint_to_4(parts: Tree, version: int) -> Tree:
     engine = documents(parts["engine"], version)
     if _MAPLE.has(engine["config"]["method"]):
         engine["method"]["selection_steps"] = 0

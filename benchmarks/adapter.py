@@ -82,7 +82,7 @@ def generation(agents: int) -> Callable[[], object]:
     ranks.local.start(config.env, folder)
     maple = config.resolved(ranks.local.env.spec).method.build(ranks.local.env.spec, Seeds(0))
     pool = Pool(ranks, maple.plans)
-    pool.build("cpu", [None] * len(maple.plans))
+    pool.build("cpu", {})
     return functools.partial(maple.generation, pool, Seeds(0, 1))
 
 

@@ -71,12 +71,12 @@ def momappo(env: str) -> Round:
     spec = ranks.local.env.spec
     running = config.resolved(spec).method.build(spec, Seeds(0))
     pool = Pool(ranks, running.plans)
-    pool.build("cpu", [None])
+    pool.build("cpu", {})
 
     def generation() -> float:
-        before = pool.learned_steps
+        before = pool.trainer.learned_steps
         running.generation(pool, Seeds(0, next(generations)))
-        return pool.learned_steps - before
+        return pool.trainer.learned_steps - before
 
     return generation
 

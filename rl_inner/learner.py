@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -18,9 +18,12 @@ from maple_evo.rl_inner.data.normaliser import EDGES
 from maple_evo.rl_inner.data.steps import Steps
 from maple_evo.rl_inner.data.team_steps import TeamSteps
 from maple_evo.rl_inner.data.trajectories import Experience, Trajectories
+from maple_evo.rl_inner.exploring import Exploring, Findings
+from maple_evo.rl_inner.peers import ALONE, Peers
 from maple_evo.rl_inner.rollout import Match
 
 TRAINING_SEEDS = SEED_RANGE  # a learner's own episodes take seeds below this, and no other use
+DEFAULT_WIDTH = 4  # that of a run on up to so many cores
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Block:
     role: int
     preferences: NDArray[np.float64]  # [anchors, objectives], to begin with
     seed: int
+    peers: Peers = ALONE  # its replicas, which all begin with the same seed
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,15 @@ class Lesson:
     numbers: Sequence[int] = ()  # what `experience.anchors` calls each of the block's anchors
     team_steps: TeamSteps | None = None  # in place of `experience`, for a steered learner
     step_limit: int | None = None  # near the budget's end, the most steps that it may take itself
+    exploring: Exploring | None = None  # for a steered learner that is to play for itself
+    rounds: int = 1  # of that, each with a lesson's updates
+
+    def share(self, number: int, count: int) -> "Lesson":
+        """That of one of `count` replicas: a seed of its own, and its part of the steps."""
+        seed = int(np.random.default_rng([self.seed, number]).integers(2**63))
+        steps = self.team_steps and self.team_steps.dealt((number + self.seed) % count, count)
+        limit = self.step_limit and self.step_limit // count
+        return replace(self, seed=seed, team_steps=steps, step_limit=limit)
 
 
 @dataclass(frozen=True)
@@ -59,6 +72,7 @@ class Anchors:
     metrics: dict[str, float] = field(default_factory=dict)
     env_steps: int = 0  # those that the learner took itself in this lesson
     cut_short: bool = False  # it left some of the lesson out, to keep within its `step_limit`
+    findings: Findings | None = None  # of a lesson's `exploring`
 
     @classmethod
     def seated(
@@ -165,6 +179,15 @@ class LearnerSettings(Settings, ABC):
     def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
         return {}
 
+    def widened(self, spec: EnvSpec, width: int, blocks: int) -> Self:
+        """With the defaults that depend on the run's width, which so many `blocks` share."""
+        return self
+
+    @property
+    def copies(self) -> int:
+        """The replicas of each block."""
+        return 1
+
     @abstractmethod
     def architecture(self, spec: EnvSpec, role: int) -> Architecture: ...
 
@@ -180,6 +203,12 @@ class LearnerSettings(Settings, ABC):
     def own_steps(self, length: float) -> float:
         """Roughly the steps that an anchor plays in a lesson, where an episode takes `length`."""
         return 0
+
+    def lesson_steps(self, lesson: Lesson, length: float) -> float:
+        """Roughly those that a whole block plays in this lesson."""
+        if lesson.played or self.off_policy:
+            return 0
+        return len(lesson.preferences) * self.own_steps(length)
 
     @abstractmethod
     def learner(self, env: BatchedEnv, block: Block, device: str) -> Learner: ...

@@ -38,9 +38,16 @@ def written(config: Config) -> Tree:
     return config.model_dump(by_alias=True, serialize_as_any=True, exclude_unset=True, mode="json")
 
 
+def with_stored_width(config: Config, stored: Tree) -> Config:
+    """`auto` follows the cores of a run's first launch."""
+    if config.width != "auto":
+        return config
+    return config.model_copy(update={"width": stored["width"]})
+
+
 def continued(config: Config, stored: Tree, folder: Path) -> Config:
     """With the stored run's value for every setting that the user did not write."""
-    given = written(config)
+    given = written(with_stored_width(config, stored))
     merged = _merged("", given, stored) | {"budget": given.get("budget", stored["budget"])}
     if config.report_episodes:
         merged["report_share"] = config.final_share
@@ -69,10 +76,10 @@ def _names(learners: Tree | list[Tree]) -> list[str]:
     return [each["name"] for each in (learners if isinstance(learners, list) else [learners])]
 
 
-def kept_settings(config: Config, resumed: Config, spec: EnvSpec) -> list[str]:
+def kept_settings(config: Config, resumed: Config, spec: EnvSpec, cores: int) -> list[str]:
     """Those that a resume took from the stored run, where a new run would have had others."""
     try:
-        fresh = config.resolved(spec).plain()
+        fresh = config.resolved(spec, cores).plain()
     except InputError:
         return []
     return [f"{key} {new}" for key, _, new in _differences("", fresh, resumed.plain())]

@@ -8,6 +8,8 @@ from pydantic import (
     Field,
     PlainValidator,
     SerializeAsAny,
+    TypeAdapter,
+    ValidationError,
     ValidationInfo,
     model_validator,
 )
@@ -18,9 +20,12 @@ from maple_evo.envs.settings import Count, EnvSettings, Number, Positive, Settin
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.methods.choice import choose
 from maple_evo.methods.method import MethodSettings
+from maple_evo.rl_inner.learner import DEFAULT_WIDTH
 from maple_evo.seeds import MAX_EPISODES
 
 REPORT_SHARE = 0.5
+MOST_WIDTH = 4096
+_WIDTH: TypeAdapter[int] = TypeAdapter(Annotated[Count, Field(le=MOST_WIDTH)])
 Episodes = Annotated[Count, Field(ge=2, le=MAX_EPISODES)]  # one episode has no standard error
 Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 
@@ -61,6 +66,13 @@ def _named(given: object) -> object:
     return {"name": given} if isinstance(given, str) else given
 
 
+def _width(given: object) -> object:
+    try:
+        return given if given == "auto" else _WIDTH.validate_python(given)
+    except ValidationError:
+        raise ValueError(f"should be auto, or a whole number from 1 to {MOST_WIDTH}") from None
+
+
 def _method(given: object, info: ValidationInfo) -> MethodSettings:
     return choose(given, info, METHODS, MethodSettings)  # type: ignore[type-abstract]
 
@@ -74,6 +86,8 @@ class Config(Settings):
     """Every random choice follows from this."""
     output: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)] | None = None
     """The run's folder, relative to the working directory."""
+    width: Annotated[Literal["auto"] | int, PlainValidator(_width)] = "auto"
+    """How many ranks the run is shaped to fill; auto is the first launch's cores, at least 4."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where learners train and native tasks run: auto, cpu or cuda."""
     evaluate_on_cpu: bool = False
@@ -89,13 +103,17 @@ class Config(Settings):
     tensorboard: bool = False
     """Log the history to the run's tensorboard folder. Needs the extra `tensorboard`."""
 
-    def resolved(self, spec: EnvSpec) -> Self:
-        """With the defaults that depend on the environment filled in."""
-        episodes = self.report_episodes or (512 if spec.has_cheap_steps else 16)
+    def resolved(self, spec: EnvSpec, cores: int = 1) -> Self:
+        """With the defaults that depend on the environment, and on the launch's `cores`."""
+        width = max(cores, DEFAULT_WIDTH) if self.width == "auto" else self.width
         method = self.method.resolved(spec, partial(tuned_defaults, self.env.name))
-        return self.model_copy(
-            update={"method": method, "report_episodes": episodes, "report_share": self.final_share}
-        )
+        filled = {
+            "width": width,
+            "method": method.widened(spec, width, written=self.method),
+            "report_episodes": self.report_episodes or (512 if spec.has_cheap_steps else 16),
+            "report_share": self.final_share,
+        }
+        return self.model_copy(update=filled)
 
     @property
     def final_share(self) -> float:

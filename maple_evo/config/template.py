@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from maple_evo.config.load import load_config
+from maple_evo.config.schema import Config
 from maple_evo.config.tuning import tuned_defaults
 from maple_evo.envs.registry import FIXED_BY_TASKS, HOSTED, is_ours, native_env
 from maple_evo.envs.settings import Settings
@@ -30,7 +31,7 @@ def template(env: str, method: str, stem: str) -> str:
     config, _ = load_config({"env": env, "method": method, "output": f"runs/out/{stem}"})
     native = is_ours(env) and env not in HOSTED
     if native:
-        config = config.resolved(native_env(config.env).spec)
+        config = _without_width(config, native_env(config.env).spec)
     elif env in HOSTED and isinstance(config.method, FlatKeys):
         config = config.model_copy(update={"method": _with_tuned_keys(config.method, env)})
     head = (
@@ -41,6 +42,12 @@ def template(env: str, method: str, stem: str) -> str:
     skipped = {"args", "instances", "retries", "timeout"} if native else set()
     skipped |= set(FIXED_BY_TASKS) if is_ours(env) else set()
     return head + "\n".join(_lines(config, "", skipped)) + "\n"
+
+
+def _without_width(config: Config, spec: EnvSpec) -> Config:
+    """With every default but those that depend on the cores of the launch."""
+    method = config.method.resolved(spec, partial(tuned_defaults, config.env.name))
+    return config.resolved(spec).model_copy(update={"method": method, "width": "auto"})
 
 
 def _with_tuned_keys(method: FlatKeys, env: str) -> FlatKeys:

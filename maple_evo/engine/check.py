@@ -109,7 +109,7 @@ def _cost(config: Config, ranks: Ranks, length: float, rate: float) -> dict[str,
     if measured := seconds < TRIAL_SECONDS:
         method = config.method.build(spec, Seeds(config.seed))
         pool = Pool(ranks, method.plans, config.evaluation_device)
-        pool.build(config.device, [None] * len(method.plans))
+        pool.build(config.device, {})
         for generation in (1, 2):  # the first has no survivors yet, and loads the kernels
             began, before = time.monotonic(), pool.steps
             method.generation(pool, Seeds(config.seed, generation))

@@ -16,7 +16,7 @@ from maple_evo.engine.progress import Progress
 from maple_evo.engine.publisher import Publisher, identity_of
 from maple_evo.engine.resume import Parts, Prepared, latest_results, prepare
 from maple_evo.engine.run import Run
-from maple_evo.engine.run_folder import RunFolder
+from maple_evo.engine.run_folder import JOURNALLED, RunFolder
 from maple_evo.engine.run_record import RunRecord
 from maple_evo.engine.saver import Saver
 from maple_evo.engine.warm_start import read_warm_start
@@ -45,7 +45,7 @@ class Launch:
             if is_stored:
                 stack.enter_context(folder.claimed())
             stored = folder.load() if is_stored else {}
-            prepared = prepare(self._ranks.local, self._written, self._config_folder, stored)
+            prepared = prepare(self._ranks, self._written, self._config_folder, stored)
             run = self._assemble(prepared, stop, began)
             stack.enter_context(closing(run.publisher))
             if not is_stored:  # only now, so that a config that is refused writes nothing
@@ -67,7 +67,7 @@ class Launch:
         assert config.report_episodes is not None and config.report_share is not None
         check_memory(config, ranks.local.env, survey.has_chance)
         progress = Progress(config.budget.limits(), self._quiet)
-        if parts and (kept := kept_settings(self._written, config, spec)):
+        if parts and (kept := kept_settings(self._written, config, spec, ranks.cores)):
             progress.say(f"as in the stored run: {', '.join(kept)}")
 
         method = config.method.build(spec, Seeds(config.seed))
@@ -115,7 +115,7 @@ class Launch:
             warm_start = _restore_training(run, parts["engine"])
         run.saver.take_up(parts)
         self._start_ranks(run, prepared)
-        run.pool.build(run.config.device, _learner_states(parts, len(run.method.plans)))
+        run.pool.build(run.config.device, _learner_parts(parts))
         parts.clear()  # the learners' states may be large
         loop.train(warm_start)
 
@@ -124,7 +124,8 @@ class Launch:
         doing = f"resuming after generation {generation}" if generation else "starting"
         ranks = f"{size} ranks" if size > 1 else "1 rank"
         run.progress.say(
-            f"{config.method.name} on {config.env.name}: {doing} in {config.output}, on {ranks}"
+            f"{config.method.name} on {config.env.name}: {doing} in {config.output}, on {ranks}, "
+            f"at width {config.width}"
         )
         run.ranks.start_others(config.env, self._config_folder, prepared.survey.fingerprint)
 
@@ -160,7 +161,7 @@ def _restore_training(run: Run, engine: Tree) -> WarmStart | None:
     return None
 
 
-def _learner_states(parts: Parts, blocks: int) -> list[Tree | None]:
-    if "lessons" in parts:
-        return parts["lessons"]["learners"]
-    return [parts.get(f"block{block}") for block in range(blocks)]
+def _learner_parts(parts: Parts) -> Parts:
+    """The journal's, where it has any."""
+    newer = (name for name in parts if name.startswith(JOURNALLED))
+    return parts | {name.removeprefix(JOURNALLED): parts[name] for name in newer}

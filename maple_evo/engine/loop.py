@@ -21,7 +21,7 @@ class Loop:
         self._run = run
         self._is_timed = False  # the budget's minutes may cut the present work short
         run.ranks.watch = self._between_jobs
-        run.pool.after_lesson = run.saver.journal_lessons
+        run.pool.trainer.after_lesson = run.saver.journal_lessons
 
     def train(self, warm_start: WarmStart | None) -> None:
         """Until the budget is spent, or a StoppedError."""
@@ -73,7 +73,7 @@ class Loop:
         except OutOfTimeError:
             is_whole = self._is_timed = False
             run.pool.abandon()
-            run.ranks.drain()
+            run.ranks.settle()
             if record.generation < seeds.generation:
                 record.open_row(run.method.wind_up(run.pool, seeds, spend_steps=False))
             record.measure_in_time(run.limits.steps_in_time)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from maple_evo.archive.records import Scores, Team
 from maple_evo.archive.state import Tree
-from maple_evo.config.differences import check_unchanged, continued
+from maple_evo.config.differences import check_unchanged, continued, with_stored_width
 from maple_evo.config.schema import Config
 from maple_evo.envs.contract import BatchedEnv
 from maple_evo.envs.evidence import Evidence
@@ -15,6 +15,7 @@ from maple_evo.envs.spec import EnvSpec
 from maple_evo.envs.survey import Survey, survey
 from maple_evo.errors import InputError
 from maple_evo.pool.policy_store import PolicyStore
+from maple_evo.pool.scheduler import Ranks
 from maple_evo.pool.worker import Worker
 from maple_evo.reuse.verify import StoredPlay, changed_error, difference
 
@@ -27,20 +28,22 @@ class Prepared(NamedTuple):
     parts: Parts  # of the checkpoint, if the run goes on from one
 
 
-def prepare(worker: Worker, config: Config, folder: Path, parts: Parts) -> Prepared:
-    """Starts the worker's environment. `folder` is the config's."""
+def prepare(ranks: Ranks, config: Config, folder: Path, parts: Parts) -> Prepared:
+    """Starts rank 0's environment. `folder` is the config's."""
+    worker = ranks.local
     if "engine" in parts or "ending" in parts:
         return _resumed(
             worker, continued(config, parts["identity"]["config"], folder), folder, parts
         )
     if parts:
         try:
-            return _resumed(worker, config, folder, parts)
+            begun = with_stored_width(config, parts["identity"]["config"])
+            return _resumed(worker, begun, folder, parts)
         except InputError:  # no generation has ended, so there is no result to be mixed up or lost
             pass
     worker.start(config.env, folder)
     found = survey(worker.env, config.env)
-    return Prepared(config.resolved(worker.env.spec), found, {})
+    return Prepared(config.resolved(worker.env.spec, ranks.cores), found, {})
 
 
 def latest_results(parts: Parts) -> Tree | None:

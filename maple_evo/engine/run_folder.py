@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import Timeout
 
 from maple_evo.archive import checkpoint, store
+from maple_evo.archive.checkpoint import Parts
 from maple_evo.archive.contents import Contents, Entry
 from maple_evo.archive.durable import replace_file, sync_folder
 from maple_evo.archive.errors import WriteError
@@ -16,6 +17,8 @@ from maple_evo.archive.state import Tree
 from maple_evo.errors import InputError
 from maple_evo.output.picture import front_png
 from maple_evo.output.tables import Table
+
+JOURNALLED = "lessons_"  # before the name of a learner's part that is newer than the generation's
 
 
 class RunFolder:
@@ -60,7 +63,7 @@ class RunFolder:
         return (self._checkpoint / checkpoint.MANIFEST).exists()
 
     def checkpoint(self) -> dict[str, Tree]:
-        return checkpoint.load(self._checkpoint)
+        return checkpoint.load(self._checkpoint, unread=("block", JOURNALLED))
 
     def load(self) -> dict[str, Tree]:
         """-> the last checkpoint, for a run that is to go on from it"""
@@ -85,11 +88,16 @@ class RunFolder:
                     "set another `output`, or move that file away"
                 )
 
-    def amend(self, generation: int, parts: Mapping[str, Tree]) -> None:
+    def free_paths(self, generation: int) -> Callable[[str], Path]:
+        """For parts that are written ahead of the `commit` or `amend` that names them."""
+        self._check_claim()
+        return checkpoint.free_paths(self._checkpoint, generation)
+
+    def amend(self, generation: int, parts: Parts) -> None:
         self._check_claim()
         checkpoint.amend(self._checkpoint, generation, parts)
 
-    def commit(self, generation: int, parts: Mapping[str, Tree]) -> None:
+    def commit(self, generation: int, parts: Parts) -> None:
         self._check_claim()
         checkpoint.commit(self._checkpoint, generation, parts)
 

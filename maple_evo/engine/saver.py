@@ -1,17 +1,18 @@
 """The parts of a run's checkpoint, and when each is written.
 
-`identity` says what the run is. `engine` and one part per block hold the last whole generation.
-`episodes` and `lessons` hold what has been done since, if that is much. `ending` holds the results
-that were published last, if they are more than that generation's: a larger budget continues from
-the whole generation, and so gives what one longer run would have.
+`identity` says what the run is. `engine` and one part for each replica of a block hold the last
+whole generation. `episodes` and `lessons` hold what has been done since, if that is much. `ending`
+holds the results that were published last, if they are more than that generation's: a larger budget
+continues from the whole generation, and so gives what one longer run would have.
 """
 
 import time
 from typing import Any
 
+from maple_evo.archive.checkpoint import PartFile, Parts
 from maple_evo.archive.state import Tree
 from maple_evo.engine.limits import Limits
-from maple_evo.engine.run_folder import RunFolder
+from maple_evo.engine.run_folder import JOURNALLED, RunFolder
 from maple_evo.engine.run_record import RunRecord
 from maple_evo.methods.method import Method
 from maple_evo.pool.policy_store import PolicyStore
@@ -64,14 +65,16 @@ class Saver:
         if self._pool.journal.is_replaying:  # the learners are ahead of the method
             return
         start, pool = time.monotonic(), self._pool
+        path_for = self._folder.free_paths(self._record.generation)
+        blocks = pool.blocks.save(path_for)
         engine = {
             "method": method.state(),
             "library": pool.policy_store.state(),
             "ledger": self._record.state(),
             "pace": pool.state(),
         }
-        blocks = {f"block{b}": state for b, state in enumerate(pool.states())}
-        parts = {"identity": self._stamped(), "engine": engine, **blocks}
+        engine_file = PartFile.written(path_for("engine"), engine)
+        parts: Parts = {"identity": self._stamped(), "engine": engine_file, **blocks()}
         self._folder.commit(self._record.generation, parts)
         pool.journal.clear()
         self.generation, self._entries = self._record.generation, 0
@@ -102,15 +105,18 @@ class Saver:
         enough = max(LESSONS_SECONDS, self._cost / CHECKPOINT_SHARE)
         if journal.keeps_lessons and journal.unsaved_learning >= enough:
             start = time.monotonic()
-            self._amend({"lessons": journal.lessons(self._pool.states())})
+            path_for = self._folder.free_paths(self.generation)
+            blocks = self._pool.blocks.save(lambda name: path_for(JOURNALLED + name))()
+            newer = {JOURNALLED + name: file for name, file in blocks.items()}
+            self._amend({"lessons": journal.lessons(), **newer})
             self._cost = time.monotonic() - start
 
     def end(self, budget: dict[str, Any]) -> None:
         results = ending(self._record, self._pool.policy_store, budget)
         self._amend({"ending": results})
 
-    def _amend(self, parts: dict[str, Tree]) -> None:
-        self._folder.amend(self.generation, parts | {"identity": self._stamped()})
+    def _amend(self, parts: Parts) -> None:
+        self._folder.amend(self.generation, {**parts, "identity": self._stamped()})
 
     def _stamped(self) -> Tree:
         """The identity, with the run's time so far."""

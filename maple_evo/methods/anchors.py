@@ -1,5 +1,6 @@
 """Anchors: one learning policy per role and preference."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
@@ -11,14 +12,25 @@ from maple_evo.archive.policy import Policy
 from maple_evo.archive.records import EVERY_ANCHOR, Member, Origin, Team
 from maple_evo.archive.state import Stateful, Tree
 from maple_evo.envs.spec import EnvSpec
-from maple_evo.pool.pool import Plan, Pool, Training
+from maple_evo.pool.blocks import Plan
+from maple_evo.pool.pool import Pool
+from maple_evo.pool.training import Training
 from maple_evo.rl_inner.data.steps import Steps
 from maple_evo.rl_inner.data.team_steps import TeamSteps
 from maple_evo.rl_inner.data.trajectories import Experience
-from maple_evo.rl_inner.learner import Anchors, Block, LearnerSettings, Lesson
+from maple_evo.rl_inner.exploring import Exploring, Steerable
+from maple_evo.rl_inner.learner import DEFAULT_WIDTH, Anchors, Block, LearnerSettings, Lesson
 from maple_evo.seeds import Seeds
 
 Slot = tuple[int, int]  # names an anchor: its role, and the index k of its preference
+BLOCK = 4  # separate anchors that are trained as one stack
+
+
+def block_size(anchors: int, spec: EnvSpec, width: int) -> int:
+    """A wide run has smaller stacks, so that more ranks hold one."""
+    if width <= DEFAULT_WIDTH:
+        return BLOCK
+    return min(math.ceil(anchors * len(spec.roles) / (width - 1)), BLOCK)
 
 
 class AnchorSet(Stateful):
@@ -79,13 +91,9 @@ class AnchorSet(Stateful):
         """With the pinned members in their seats."""
         return Team(tuple(self.pins.get(seat, member) for seat, member in enumerate(lineup)))
 
-    def steered(self, by_seat: NDArray[np.float64]) -> Team:
-        """Each seat has the nearest anchor's member, with its own of these preferences."""
-        nearest = np.square(by_seat[:, None] - self.preferences).sum(axis=2).argmin(axis=1)
-        return self.seated(
-            replace(self.teams[k].members[seat], preference=tuple(preference))
-            for seat, (k, preference) in enumerate(zip(nearest, by_seat.tolist(), strict=True))
-        )
+    @property
+    def steerable(self) -> Steerable:
+        return Steerable(self.teams, self.preferences, self.pins)
 
     def with_policy(self, team: Team, old: str, new: str) -> Team:
         """The same agents with the same preferences, on other weights."""
@@ -128,6 +136,19 @@ class AnchorSet(Stateful):
         played: Mapping[Slot, Steps] | None = None,
     ) -> Training:
         """Start this generation's `number`th lesson. The anchors change only in `finish`."""
+        return pool.begin(self.lessons(pool, scale, seeds, experience, number, played))
+
+    def lessons(
+        self,
+        pool: Pool,
+        scale: NDArray[np.float64],
+        seeds: Seeds,
+        experience: Sequence[Experience | TeamSteps] = (),
+        number: int = 0,
+        played: Mapping[Slot, Steps] | None = None,
+        exploring: Exploring | None = None,
+    ) -> dict[int, Lesson]:
+        """By block. With `exploring`, learners play such episodes for themselves."""
         lessons, policies = {}, pool.policy_store.policies
         for index, ((learner, block), rows) in enumerate(zip(self.plans, self._rows, strict=True)):
             if block.role not in self._first_free_seat:
@@ -135,7 +156,9 @@ class AnchorSet(Stateful):
             teams = [self.teams[k] for k in rows]
             partners = {m.policy for team in teams for m in team.members if m.role != block.role}
             partners |= {member.policy for member in self.pins.values()}
-            recorded = experience[block.role] if learner.off_policy else None
+            if exploring:
+                partners |= {m.policy for t in (*teams, *exploring.archived) for m in t.members}
+            recorded = experience[block.role] if learner.off_policy and experience else None
             lessons[index] = Lesson(
                 preferences=self.preferences[rows],
                 scale=scale,
@@ -152,8 +175,9 @@ class AnchorSet(Stateful):
                     for place, k in enumerate(rows)
                     if (block.role, k) in self._replaced
                 },
+                exploring=exploring,
             )
-        return pool.begin(lessons)
+        return lessons
 
     def finish(self, pool: Pool, training: Training, seeds: Seeds) -> dict[str, float]:
         """-> the learners' metrics, averaged over the blocks that report each."""

@@ -9,7 +9,8 @@ from maple_evo.archive.records import Member, Scores, Team
 from maple_evo.archive.state import Tree
 from maple_evo.envs.settings import Settings
 from maple_evo.envs.spec import EnvSpec
-from maple_evo.pool.pool import Plan, Pool
+from maple_evo.pool.blocks import Plan
+from maple_evo.pool.pool import Pool
 from maple_evo.rl_inner.learner import LearnerSettings, MemoryUse
 from maple_evo.seeds import Seeds
 
@@ -73,6 +74,10 @@ class MethodSettings(Settings, ABC):
 
         What the user wrote comes first, then `tuning`, and then a learner's own defaults.
         """
+
+    def widened(self, spec: EnvSpec, width: int, written: Self) -> Self:
+        """After `resolved`, shaped to fill so many ranks. The keys that were `written` stay."""
+        return self
 
     @abstractmethod
     def memory(self, spec: EnvSpec, outlook: Outlook) -> MemoryUse:

@@ -21,7 +21,9 @@ class Scale(Stateful):
         self._high = np.full(objectives, -np.inf)
 
     def observe(self, scores: Sequence[Scores]) -> None:
-        means = [team_scores.mean for team_scores in scores]
+        self.widen([team_scores.mean for team_scores in scores])
+
+    def widen(self, means: Sequence[NDArray[np.float64]] | NDArray[np.float64]) -> None:
         self._low = np.min([self._low, *means], axis=0)
         self._high = np.max([self._high, *means], axis=0)
 

@@ -6,6 +6,7 @@ takes from here whatever was already played or learned.
 
 from collections import defaultdict, deque
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from maple_evo.archive.state import Tree
 from maple_evo.pool.worker import Stretch
 from maple_evo.rl_inner.data.team_steps import TeamSteps
 from maple_evo.rl_inner.data.trajectories import Experience, Trajectories
+from maple_evo.rl_inner.exploring import Findings
 from maple_evo.rl_inner.learner import Anchors
 
 Taught = dict[int, Anchors]  # by block
@@ -79,11 +81,10 @@ class Journal:
         self._unsaved = []
         return {"stretches": entries} if entries else None
 
-    def lessons(self, learners: list[Tree]) -> Tree:
-        """`learners` are the blocks' states after the last of them."""
+    def lessons(self) -> Tree:
+        """To be saved with the blocks' states after the last of them."""
         self.unsaved_learning = 0.0
-        taught = [[[b, _plain(anchors)] for b, anchors in t.items()] for t in self._lessons]
-        return {"taught": taught, "learners": learners}
+        return {"taught": list(map(plain_taught, self._lessons))}
 
     def restore_episodes(self, saved: Tree) -> None:
         for entry in saved["stretches"]:
@@ -92,7 +93,7 @@ class Journal:
             self._known[entry["batch"]][entry["start"]] = stretch
 
     def restore_lessons(self, saved: Tree) -> None:
-        self._replayed = deque({b: _anchors(plain) for b, plain in t} for t in saved["taught"])
+        self._replayed = deque(map(restored_taught, saved["taught"]))
 
 
 def restored(columns: Tree) -> Experience | TeamSteps | Trajectories:
@@ -105,16 +106,26 @@ def _columns(part: Experience | TeamSteps | Trajectories) -> Tree:
     return part._asdict() if isinstance(part, Trajectories) else vars(part)
 
 
+def plain_taught(taught: Taught) -> list[Any]:
+    return [[block, _plain(anchors)] for block, anchors in taught.items()]
+
+
+def restored_taught(plain: list[Any]) -> Taught:
+    return {block: _anchors(anchors) for block, anchors in plain}
+
+
 def _plain(anchors: Anchors) -> Tree:
     return {
         "policies": [[p.architecture.model_dump(), p.weights] for p in anchors.policies],
         "members": [[asdict(member) for member in members] for members in anchors.members],
         "metrics": anchors.metrics,
         "env_steps": anchors.env_steps,
+        "findings": anchors.findings and list(anchors.findings),
     }
 
 
 def _anchors(plain: Tree) -> Anchors:
     policies = [Policy(Architecture(**shape), weights) for shape, weights in plain["policies"]]
     members = [tuple(map(Member.restored, members)) for members in plain["members"]]
-    return Anchors(policies, members, plain["metrics"], plain["env_steps"])
+    findings = Findings(*plain["findings"]) if plain["findings"] else None
+    return Anchors(policies, members, plain["metrics"], plain["env_steps"], findings=findings)

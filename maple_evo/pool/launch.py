@@ -40,7 +40,7 @@ def _under_mpi(lead: Callable[[Ranks], T], size: int) -> tuple[T, bool]:
         )
     try:
         with doing("MPI's start, which fails if the launcher does not suit the MPI library"):
-            from maple_evo.pool import mpi
+            from maple_evo.pool.mpi import link as mpi
     except (ImportError, RuntimeError) as error:
         raise InputError(
             f"launched with {size} ranks, but mpi4py cannot load an MPI library "

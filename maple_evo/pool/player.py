@@ -18,7 +18,6 @@ from maple_evo.pool.worker import Call, Stretch, Worker
 from maple_evo.rl_inner.rollout import Match
 from maple_evo.rl_inner.rollouts.packing import WORLDS
 
-STRETCH_SECONDS = 0.25  # so that rank 0 soon hears of progress, and can stop in time
 GROWTH = 4  # an episode is taken to be at most this many times the longest so far
 
 
@@ -34,6 +33,7 @@ class Player(Stateful):
     ) -> None:
         self.steps = 0  # all that have been taken for this pool
         self.step_limit = math.inf  # what `steps` may reach
+        self.set_aside = 0  # steps that a learner has taken, but that are not yet counted
         self.incidents: Counter[str] = Counter()
         self.last_fault = ""
         self.watch: Callable[[Scores], None] = lambda scores: None  # sees every episode
@@ -47,7 +47,7 @@ class Player(Stateful):
 
     @property
     def steps_left(self) -> float:
-        return self.step_limit - self.steps
+        return self.step_limit - self.steps - self.set_aside
 
     @property
     def seconds_per_step(self) -> float | None:
@@ -121,15 +121,16 @@ class Player(Stateful):
             new, stale = self._delivery(rank, matches, batch.policies)
             return Call.of(Worker.play, new, stale, matches, batch.keep, batch.pinned, self._device)
 
-        grain, most = WORLDS if self._spec.plays_many_worlds else 1, self._stretch_episodes
+        grain = WORLDS if self._spec.plays_many_worlds else 1
         if self._device == "cuda":  # one launch on each rank
             grain = WORLDS * math.ceil((stop - start) / self._ranks.size / WORLDS)
-        work = Divisible(stop - start, grain, call, partial(self._played, batch, start), most)
+        played = partial(self._played, batch, start)
+        work = Divisible(stop - start, grain, call, played, self._episodes_per_second)
         batch.work.append(work)
         self._ranks.submit([work])
 
-    def _stretch_episodes(self) -> float:
-        return STRETCH_SECONDS * self._timed_episodes / self._seconds if self._seconds else 1
+    def _episodes_per_second(self) -> float | None:
+        return self._timed_episodes / self._seconds if self._seconds else None
 
     def _played(self, batch: Batch, offset: int, first: int, job: Job) -> None:
         stretch: Stretch = job.result

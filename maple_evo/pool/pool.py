@@ -7,8 +7,9 @@ state and lesson, and results are merged in the order in which they were asked f
 play raise an OutOfStepsError if the run's budget of steps does not reach.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,16 +19,17 @@ from maple_evo.archive.records import Scores, Team, blamed
 from maple_evo.archive.state import Tree
 from maple_evo.envs.contract import SEED_RANGE
 from maple_evo.pool.batch import Batch
-from maple_evo.pool.journal import Journal
+from maple_evo.pool.blocks import Blocks, Plan
+from maple_evo.pool.held_block import Stored
+from maple_evo.pool.journal import Journal, Taught
 from maple_evo.pool.player import OutOfStepsError, Player
 from maple_evo.pool.policy_store import PolicyStore
-from maple_evo.pool.scheduler import Job, Ranks
-from maple_evo.pool.worker import Call, Keep, Worker
-from maple_evo.rl_inner.learner import Anchors, Block, LearnerSettings, Lesson, Request
+from maple_evo.pool.scheduler import Ranks
+from maple_evo.pool.training import Trainer, Training
+from maple_evo.pool.worker import Keep
+from maple_evo.rl_inner.learner import Lesson
 from maple_evo.rl_inner.rollout import Match
 from maple_evo.rl_inner.rollouts.forward import Exploration
-
-MARGIN = 4  # a lesson is taken to need at most this many times its usual steps
 
 
 class Evaluated(NamedTuple):
@@ -35,32 +37,16 @@ class Evaluated(NamedTuple):
     experience: list[Any]  # an Experience or TeamSteps, per role, if recorded
 
 
-class Plan(NamedTuple):
-    learner: LearnerSettings
-    block: Block
-
-
-@dataclass
-class Training:
-    """Lessons that have begun."""
-
-    jobs: dict[int, Job]  # by block
-    reserved: float = 0  # the steps that their learners may take themselves
-    taught: dict[int, Anchors] | None = None  # once they are over
-
-
 class Pool:
     def __init__(self, ranks: Ranks, plans: Sequence[Plan], device: str = "cpu") -> None:
         """`device` is where teams are evaluated, on every rank, so that all round alike."""
         self.policy_store, self.journal = PolicyStore(), Journal()
         self.player = Player(ranks, self.policy_store, self.journal, device)
-        self.learned_steps = 0  # those that learners took themselves
+        self.blocks = Blocks(ranks, plans)
+        self.trainer = Trainer(ranks, self.blocks, self.player, self.journal)
         self.lowest = np.full(len(ranks.local.env.spec.objectives), np.inf)  # of any mean return
         self.has_chance = True  # false while no team's episodes have ever differed
-        self.after_lesson: Callable[[], None] = lambda: None  # called while no learner is busy
         self._ranks, self._plans, self._spec = ranks, plans, ranks.local.env.spec
-        self._training: Training | None = None
-        self._lesson_steps = 0  # that the learners took themselves in the last lesson
 
     @property
     def steps(self) -> int:
@@ -71,98 +57,32 @@ class Pool:
     def anchor_teams(self) -> int:
         return sum(len(plan.block.preferences) for plan in self._plans if plan.block.role == 0)
 
-    def build(self, device: str, states: Sequence[Tree | None]) -> None:
-        self._on_blocks(lambda b: Call.of(Worker.build, b, *self._plans[b], device, states[b]))
+    def build(self, device: str, parts: Mapping[str, Stored]) -> None:
+        """The learners go on from those of a checkpoint's `parts` that there are."""
+        self.blocks.build(device, parts.get)
 
-    def first_anchors(self) -> dict[int, Anchors]:
-        """By block, before any lesson."""
-        taught = self.journal.next_lesson() or self.latest_anchors()
+    def first_anchors(self) -> Taught:
+        """Before any lesson."""
+        taught = self.journal.next_lesson() or self.blocks.anchors()
         self.journal.add_lesson(taught, seconds=0)
         return taught
 
-    def latest_anchors(self) -> dict[int, Anchors]:
-        """By block, after any lesson that has begun."""
-        return dict(enumerate(self._on_blocks(lambda b: Call.of(Worker.anchors, b))))
+    def latest_anchors(self) -> Taught:
+        """After any lesson that has begun."""
+        if self.trainer.ahead:
+            with suppress(OutOfStepsError):
+                self.finish(self.trainer.ahead)
+        return self.blocks.anchors()
 
-    def states(self) -> list[Tree]:
-        return self._on_blocks(lambda b: Call.of(Worker.state, b))
+    def begin(self, lessons: Mapping[int, Lesson], is_ahead: bool = False) -> Training:
+        """Start these blocks' lessons. Until `finish`, free ranks can evaluate.
 
-    def begin(self, lessons: Mapping[int, Lesson]) -> Training:
-        """Start these blocks' lessons. Until `finish`, free ranks can evaluate."""
-        if taught := self.journal.next_lesson():
-            self._count_lesson(taught, seconds=0)
-            return Training({}, taught=taught)
-        needs = {b: self._usual_steps(b, lesson) for b, lesson in lessons.items()}
-        needed: float = sum(needs.values())
-        usual, left = max(needed, self._lesson_steps), self.player.steps_left
-        is_tight = MARGIN * usual > left
-        if usual > left and not all(self._plans[b].learner.keeps_step_limit for b in lessons):
-            raise OutOfStepsError
-        if is_tight and needed:
-            lessons = {
-                b: replace(lesson, step_limit=int(left * needs[b] / needed))
-                for b, lesson in lessons.items()
-            }
-        jobs = {b: self._submit(b, Call.of(Worker.train, b, lessons[b])) for b in lessons}
-        self._training = training = Training(jobs, MARGIN * usual)
-        if is_tight:
-            self.finish(training)
-        return training
+        Lessons that are `ahead` are for the next generation to finish.
+        """
+        return self.trainer.begin(lessons, is_ahead)
 
-    def _usual_steps(self, block: int, lesson: Lesson) -> float:
-        """Those that the learner takes itself."""
-        learner = self._plans[block].learner
-        if lesson.played or learner.off_policy:
-            return 0
-        length = self.player.typical or self._spec.horizon or 1
-        return len(lesson.preferences) * learner.own_steps(length)
-
-    def finish(self, training: Training) -> dict[int, Anchors]:
-        if training.taught is not None:
-            return training.taught
-        jobs, served = training.jobs, 0  # steps that were played here for the learners
-        self._training = None
-        self._ranks.wait(list(jobs.values()))
-        while asking := [b for b, job in jobs.items() if isinstance(job.result, Request)]:
-            self.journal.keeps_lessons = False
-            batches = {
-                b: Batch(jobs[b].result.matches, jobs[b].result.policies, "trajectories")
-                for b in asking
-            }
-            episodes = sum(batch.episodes for batch in batches.values())
-            if self.player.most_steps(episodes) <= self.player.steps_left:
-                for batch in batches.values():
-                    self.player.offer(batch, batch.episodes)
-            for b, batch in batches.items():
-                before = self.steps
-                self.player.play(batch)
-                served += self.steps - before
-                jobs[b] = self._submit(b, Call.of(Worker.resume, b, batch.trajectories()))
-            self._ranks.wait(list(jobs.values()))
-        training.taught = {b: job.result for b, job in jobs.items()}
-        self._count_lesson(training.taught, max(job.seconds for job in jobs.values()), served)
-        if any(anchors.cut_short for anchors in training.taught.values()):
-            raise OutOfStepsError
-        self.after_lesson()
-        return training.taught
-
-    def _count_lesson(self, taught: dict[int, Anchors], seconds: float, counted: int = 0) -> None:
-        """Of the steps that the learners report, so many are `counted` already."""
-        self._lesson_steps = sum(anchors.env_steps for anchors in taught.values())
-        self.player.steps += self._lesson_steps - counted
-        self.learned_steps += self._lesson_steps
-        self.journal.add_lesson(taught, seconds)
-
-    def _submit(self, block: int, call: Call) -> Job:
-        """Block b lives on rank b + 1, so rank 0 holds a learner only when ranks are scarce."""
-        job = Job((block + 1) % self._ranks.size, call)
-        self._ranks.submit([job])
-        return job
-
-    def _on_blocks(self, call: Callable[[int], Call]) -> list[Any]:
-        jobs = [self._submit(block, call(block)) for block in range(len(self._plans))]
-        self._ranks.wait(jobs)
-        return [job.result for job in jobs]
+    def finish(self, training: Training) -> Taught:
+        return self.trainer.finish(training)
 
     def evaluate(
         self,
@@ -226,24 +146,22 @@ class Pool:
     def play(self, matches: Sequence[Match], keep: Keep = "", pinned: Sequence[int] = ()) -> Batch:
         """Any episodes. The batch then has their scores, and whatever it was to `keep`."""
         batch = Batch(matches, self.policy_store.policies, keep, pinned)
-        if training := self._training:
-            needed = self.player.most_steps(batch.episodes) + training.reserved
-            if needed > self.player.steps_left:
-                self.finish(training)  # to know how many steps it leaves
+        self.trainer.make_room(self.player.most_steps(batch.episodes))
         self.player.play(batch)
         return batch
 
     def abandon(self) -> None:
         """What has not been handed to a rank is not done."""
-        self._training = None
+        self.trainer.abandon()
         self._ranks.abandon()
 
     def state(self) -> Tree:
-        return self.player.state() | {"lesson": self._lesson_steps, "has_chance": self.has_chance}
+        return self.player.state() | self.trainer.state() | {"has_chance": self.has_chance}
 
     def restore(self, state: Tree) -> None:
         self.player.restore(state)
-        self._lesson_steps, self.has_chance = state["lesson"], state["has_chance"]
+        self.trainer.restore(state)
+        self.has_chance = state["has_chance"]
 
 
 def _apart(seeds: NDArray[np.int64], teams: int) -> NDArray[np.int64]:

@@ -12,10 +12,13 @@ from typing import Any, Protocol
 
 from maple_evo.envs.fingerprint import Fingerprint
 from maple_evo.envs.settings import EnvSettings
+from maple_evo.pool.held_block import Join
 from maple_evo.pool.worker import Call, Worker
 from maple_evo.rl_inner.rollout import compile_for
 
 HANDS_ON = 8  # with more ranks than this, rank 0 takes no shared work, so that none waits for it
+SHORTEST_STRETCH = 2e-3  # seconds, since each costs two messages
+LONGEST_STRETCH = 0.25  # so that rank 0 soon hears of progress, and can stop in time
 
 
 @dataclass(eq=False)
@@ -28,6 +31,7 @@ class Job:
     result: Any = None
     seconds: float = 0.0
     on_done: Callable[["Job"], None] | None = None
+    has_peers: bool = False  # other ranks' jobs cannot end without it
 
 
 @dataclass(eq=False)
@@ -38,7 +42,7 @@ class Divisible:
     grain: int  # stretches are multiples of this
     call: Callable[[int, int, int], Call]  # rank, start, stop
     on_done: Callable[[int, Job], None]  # a stretch's start, and its job
-    most: Callable[[], float]  # the units that a stretch should not pass by more than a grain
+    pace: Callable[[], float | None]  # units a second, once that is known
     taken: int = 0
     jobs: list[Job] = field(default_factory=list)  # in the order of their units
 
@@ -51,7 +55,11 @@ class Link(Protocol):
     """The other ranks."""
 
     size: int
+    cores: int  # that the ranks have between them
     traffic: int  # bytes sent and received
+
+    @property
+    def group(self) -> Join: ...
 
     def send(self, rank: int, calls: list[Call]) -> None:
         """It need not have arrived until the next `flush` or `wait`."""
@@ -67,7 +75,8 @@ class Link(Protocol):
 
 class Ranks:
     def __init__(self, link: Link | None = None) -> None:
-        self.link, self.size, self.local = link, link.size if link else 1, Worker()
+        self.link, self.local = link, Worker(join=link.group if link else None)
+        self.size, self.cores = (link.size, link.cores) if link else (1, 1)
         self.busy: dict[int, list[Job]] = {}
         self.seconds: defaultdict[object, float] = defaultdict(float)  # of all ranks, by method
         self.job_seconds = 0.0  # that rank 0 has spent on jobs, or waiting for them
@@ -75,6 +84,12 @@ class Ranks:
         self.is_working = False  # rank 0 is in a job of its own
         self._waiting: dict[int, list[Job]] = {}
         self._shared: deque[Divisible] = deque()
+
+    @property
+    def hosts(self) -> list[int]:
+        """The ranks that may hold learners. Rank 0 comes last, and only where ranks are scarce."""
+        others = list(range(1, self.size))
+        return others if self.size > HANDS_ON else [*others, 0]
 
     def start_others(
         self, settings: EnvSettings, folder: Path, fingerprint: Fingerprint | None
@@ -123,11 +138,16 @@ class Ranks:
             self._finish(self.busy.pop(answer[0]), answer[1])
 
     def abandon(self) -> None:
-        """Drop all work that no rank has begun."""
-        self._waiting.clear()
+        """Drop all work that no rank has begun, or may be waiting for."""
+        needed = {rank: [j for j in jobs if j.has_peers] for rank, jobs in self._waiting.items()}
+        self._waiting = {rank: jobs for rank, jobs in needed.items() if jobs}
         self._shared.clear()
 
-    def drain(self, patience: float = math.inf) -> None:
+    def settle(self) -> None:
+        """Until all work that is left has ended."""
+        self.wait([job for jobs in (*self._waiting.values(), *self.busy.values()) for job in jobs])
+
+    def drain(self, patience: float) -> None:
         """Wait, for at most so many seconds, until the other ranks have ended their jobs."""
         deadline = time.monotonic() + patience
         while self.link and self.busy and time.monotonic() < deadline:
@@ -150,9 +170,8 @@ class Ranks:
             return []
         work = self._shared[0]
         share = (work.units - work.taken) / self.size / (1 if rank or self.size == 1 else 3)
-        if self.size > HANDS_ON:  # many short stretches would cost more in messages than they save
-            share = work.units / (self.size - 1)
-        share = min(share, work.most())
+        pace = work.pace()
+        share = min(max(share, SHORTEST_STRETCH * pace), LONGEST_STRETCH * pace) if pace else 1
         stop = min(work.taken + math.ceil(share / work.grain) * work.grain, work.units)
         call = work.call(rank, work.taken, stop)
         work.jobs.append(Job(rank, call, on_done=partial(work.on_done, work.taken)))

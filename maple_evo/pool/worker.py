@@ -8,27 +8,21 @@ from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec
 
 import numpy as np
 
+from maple_evo.archive.checkpoint import PartFile
 from maple_evo.archive.policy import Policy
 from maple_evo.archive.records import Scores
-from maple_evo.archive.state import Tree
 from maple_evo.envs.contract import BatchedEnv
 from maple_evo.envs.fingerprint import Fingerprint, spec_difference
 from maple_evo.envs.guard import Guarded
 from maple_evo.envs.registry import build_env
 from maple_evo.envs.settings import EnvSettings
 from maple_evo.envs.spec import EnvError, EnvSpec
-from maple_evo.rl_inner.data.team_steps import TeamSteps, team_steps
+from maple_evo.pool.held_block import HeldBlock, Join, RankGroup, Stored
+from maple_evo.pool.placement import Place
+from maple_evo.rl_inner.data.team_steps import TeamSteps, preferences_of, team_steps
 from maple_evo.rl_inner.data.trajectories import Experience, Trajectories
-from maple_evo.rl_inner.learner import (
-    Anchors,
-    Block,
-    Learner,
-    LearnerSettings,
-    Lesson,
-    Request,
-    Requesting,
-    Rounds,
-)
+from maple_evo.rl_inner.learner import Anchors, Block, LearnerSettings, Lesson, Request
+from maple_evo.rl_inner.peers import Group, OneRank
 from maple_evo.rl_inner.rollout import Match, play
 
 P = ParamSpec("P")
@@ -61,12 +55,13 @@ class Stretch(NamedTuple):
 
 
 class Worker:
-    def __init__(self, rank: int = 0) -> None:
-        self._rank = rank
+    def __init__(self, rank: int = 0, join: Join | None = None) -> None:
+        """`join` connects it to the other ranks that hold a block's replicas."""
+        self._rank, self._join = rank, join
         self._env: BatchedEnv | None = None
         self._policies: dict[str, Policy] = {}
-        self._learners: dict[int, Learner] = {}
-        self._lessons: dict[int, Rounds] = {}  # those that are waiting for their episodes
+        self._blocks: dict[int, HeldBlock] = {}
+        self._groups: list[RankGroup] = []
 
     @property
     def env(self) -> BatchedEnv:
@@ -106,28 +101,30 @@ class Worker:
             )
 
     def build(
-        self, index: int, settings: LearnerSettings, block: Block, device: str, state: Tree | None
-    ) -> None:
-        self._learners[index] = settings.learner(self.env.on(device), block, device)
-        if state is not None:
-            self._learners[index].restore(state)
+        self, index: int, settings: LearnerSettings, block: Block, device: str, place: Place,
+        states: Sequence[Stored],
+    ) -> None:  # fmt: skip
+        group: Group = OneRank()
+        if len(place.ranks) > 1:
+            assert self._join
+            group = self._join(place)
+            self._groups.append(group)
+        numbers = place.numbers(self._rank)
+        held = HeldBlock(settings, self.env.on(device), block, device, numbers, group)
+        held.restore(states)
+        self._blocks[index] = held
 
     def anchors(self, index: int) -> Anchors:
-        return self._learners[index].anchors()
+        return self._blocks[index].anchors()
 
-    def train(self, index: int, lesson: Lesson) -> Anchors | Request:
-        """Where steps are costly, all ranks play the episodes of a learner that can ask."""
-        learner = self._learners[index]
-        if self.env.spec.has_cheap_steps or not isinstance(learner, Requesting):
-            return learner.train(lesson)
-        rounds = self._lessons[index] = learner.rounds(lesson)
-        return _advance(lambda: next(rounds))
+    def train(self, index: int, lesson: Lesson | None) -> Anchors | Request | None:
+        return self._blocks[index].train(lesson)
 
     def resume(self, index: int, trajectories: list[Trajectories]) -> Anchors | Request:
-        return _advance(lambda: self._lessons[index].send(trajectories))
+        return self._blocks[index].resume(trajectories)
 
-    def state(self, index: int) -> Tree:
-        return self._learners[index].state()
+    def save(self, index: int, paths: Sequence[Path]) -> list[PartFile]:
+        return self._blocks[index].save(paths)
 
     def play(
         self,
@@ -183,22 +180,14 @@ class Worker:
     ) -> list[TeamSteps]:
         """One per role."""
         spec = self.env.spec
-        none = (0.0,) * len(spec.objectives)
-        by_match = [[member.preference or none for member in m.team.members] for m in matches]
-        episodes = [len(match.seeds) for match in matches]
-        preferences = np.repeat(np.array(by_match, np.float32), episodes, axis=0)
+        teams, episodes = [m.team for m in matches], [len(m.seeds) for m in matches]
+        preferences = preferences_of(teams, episodes, len(spec.objectives))
         roles = range(len(spec.roles))
         return [team_steps(trajectories, spec, role, pinned, preferences) for role in roles]
 
     def close(self) -> None:
+        while self._groups:
+            self._groups.pop().close()
         if self._env is not None:
             self._env.close()
             self._env = None
-
-
-def _advance(step: Callable[[], Request]) -> Anchors | Request:
-    """A lesson either asks for more episodes, or ends with its anchors."""
-    try:
-        return step()
-    except StopIteration as end:
-        return end.value

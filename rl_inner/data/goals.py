@@ -22,8 +22,10 @@ def goal_objectives(replay: TeamReplay, rng: np.random.Generator) -> NDArray[np.
     -> [objectives]. The last is assumed until there are episodes enough to test it.
     """
     ends = np.flatnonzero(replay.is_last)
-    pay = _beyond_the_steady(replay)[ends]
     is_early = replay.time[ends, None] < replay.longest - 1
+    if not is_early.any():
+        return np.zeros(replay.rewards.shape[1], np.bool_)
+    pay = _beyond_the_steady(replay)[ends]
     is_goal = np.asarray(2 * ((pay != 0) & is_early).sum(axis=0) > (pay != 0).sum(axis=0))
     if not is_goal.any() or len(ends) < 2 * FEATURES:
         return is_goal

@@ -39,7 +39,8 @@ def _is_unexplained(replay: TeamReplay, rng: np.random.Generator) -> NDArray[np.
     inner = np.flatnonzero(replay.rows_left >= 2)
     if len(inner) < FEWEST_ROWS:
         return np.zeros(rewards.shape[1], np.bool_)
-    rows = rng.choice(inner, min(max(MOVES // replay.slots, FEWEST_ROWS), len(inner)), False)
+    wanted = max(MOVES // replay.slots // replay.peers.count, FEWEST_ROWS)
+    rows = rng.choice(inner, min(wanted, len(inner)), replace=False)
     following, seed = replay.after(rows), int(rng.integers(2**63))
     causes = features(replay, following, seed) - features(replay, rows, seed)
     changes = (rewards[following] - rewards[rows]).astype(float)

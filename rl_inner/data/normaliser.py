@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from maple_evo.archive.policy import OBSERVATION, Policy
 from maple_evo.archive.state import Stateful, Tree
 from maple_evo.envs.compiler import compiled
+from maple_evo.rl_inner.peers import ALONE, Peers
 
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 
 INHERITED = 1_000_000  # the observations that another run's statistics count as
+SHARED_READINGS, FEWEST_SHARED = 65_536, 4  # by all replicas at a time, and observations by each
 
 # Readings are tallied in bands, by their distance from the first batch's median. Band 0 is that
 # value, and band k ends at EDGES[k]. Band 1 is wide, so nothing within 64 is ever called wild.
@@ -108,8 +110,16 @@ class Normaliser(Stateful):
         self._bands = Bands(np.zeros(size))
         self._current: Terms | None = None
 
-    def add(self, observations: Floats) -> None:
-        """Chan et al.'s parallel update. observations: [count, size]"""
+    def add(self, observations: Floats, peers: Peers = ALONE) -> None:
+        """Chan et al.'s parallel update. observations: [count, size]
+
+        Replicas must normalise alike, so all add the same sample of what they all have seen.
+        """
+        if peers.count > 1:
+            most = max(SHARED_READINGS // len(self._mean) // peers.count, FEWEST_SHARED)
+            rng = np.random.default_rng([self._count, peers.number])
+            chosen = rng.choice(len(observations), min(most, len(observations)), replace=False)
+            observations = np.concatenate(peers.gathered(observations[chosen]))
         count, total = len(observations), self._count + len(observations)
         if count:
             rows = np.ascontiguousarray(observations, np.float32)

@@ -11,6 +11,7 @@ from maple_evo.rl_inner.data.normaliser import Normaliser
 from maple_evo.rl_inner.data.replay import Floats, Replay
 from maple_evo.rl_inner.data.steering import identities
 from maple_evo.rl_inner.data.team_steps import NOBODY, TeamSteps, slots
+from maple_evo.rl_inner.peers import ALONE, Peers
 
 Rows = NDArray[np.int64]
 
@@ -26,8 +27,9 @@ class Movers(NamedTuple):
 class TeamReplay(Stateful):
     saved = ("rows", "normaliser", "longest")
 
-    def __init__(self, moves: int, spec: EnvSpec, role: int) -> None:
-        """It has room for so many single agents' `moves`."""
+    def __init__(self, moves: int, spec: EnvSpec, role: int, peers: Peers = ALONE) -> None:
+        """It has room for so many single agents' `moves`, and holds one replica's episodes."""
+        self.peers = peers
         self.slots, self.discount = slots(spec, role), spec.discount
         self.has_choices = bool(spec.roles[role].groups)
         self.is_intricate = spec.is_intricate
@@ -40,9 +42,10 @@ class TeamReplay(Stateful):
         return len(self.rows)
 
     def add(self, steps: TeamSteps) -> None:
+        self.normaliser.add(steps.observations[steps.agents != NOBODY], self.peers)
+        longest = self.peers.gathered(int(steps.time.max(initial=0)) + 1)
+        self.longest = max(self.longest, *longest)
         if count := len(steps.time):
-            self.normaliser.add(steps.observations[steps.agents != NOBODY])
-            self.longest = max(self.longest, int(steps.time.max()) + 1)
             self.rows.add({name: column.reshape(count, -1) for name, column in vars(steps).items()})
 
     @property

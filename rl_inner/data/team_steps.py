@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from maple_evo.archive.records import Team
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner.data.trajectories import Trajectories
 
@@ -38,6 +39,19 @@ class TeamSteps:
     def joined(parts: Sequence["TeamSteps"]) -> "TeamSteps":
         names = vars(parts[0])
         return TeamSteps(*(np.concatenate([vars(part)[name] for part in parts]) for name in names))
+
+    def dealt(self, hand: int, hands: int) -> "TeamSteps":
+        """The episodes that one of so many `hands` gets, when they are dealt in turn."""
+        is_last = self.rows_left == 0
+        is_ours = (np.cumsum(is_last) - is_last) % hands == hand
+        return TeamSteps(*(column[is_ours] for column in vars(self).values()))
+
+
+def preferences_of(teams: Sequence[Team], episodes: Sequence[int], objectives: int) -> Floats:
+    """Each team plays so many `episodes`. -> [all episodes, seats, objectives]"""
+    none = (0.0,) * objectives
+    by_team = [[member.preference or none for member in team.members] for team in teams]
+    return np.repeat(np.array(by_team, np.float32), episodes, axis=0)
 
 
 def team_steps(

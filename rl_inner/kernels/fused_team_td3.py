@@ -1,7 +1,8 @@
 """Updates of team TD3 in one compiled loop. `learners/team_td3.py` defines them in torch."""
 
 import math
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numba.extending import register_jitable
@@ -16,6 +17,7 @@ ZERO, ONE, ILLEGAL = np.float32(0), np.float32(1), np.float32(-1e9)
 LOWER_SHARE = np.float32(0.75)  # of a target, what comes from the critic that promises less
 TEMPERATURE = np.float32(0.05)  # of the softmax that a discrete actor imitates, in ranges of Q
 TINY = np.float32(1e-9)
+Fields = tuple[Any, ...]  # those of a named tuple: numba takes plain ones from Python far faster
 
 
 class TeamBatch(NamedTuple, Generic[Array]):
@@ -39,8 +41,6 @@ class TeamBatch(NamedTuple, Generic[Array]):
 class TeamPlan(NamedTuple):
     """What is the same in all of the updates."""
 
-    actor: Chain
-    critic: Chain
     edges: Integers  # where each group of discrete choices starts and ends; [0] if continuous
     since_actor: int  # the critic updates since the actor's last one
     policy_delay: int
@@ -216,17 +216,14 @@ def _imitation_gradients(
 
 @register_jitable
 def _ascent_gradients(
-    critic: Floats, weights: Floats, present: Floats, plan: TeamPlan, work: _Work
+    q: Chain, critic: Floats, weights: Floats, present: Floats, plan: TeamPlan, work: _Work
 ) -> None:
     """Replace the logits by the gradient of saturation x logits² - λ·Q(o, tanh(logits))."""
     moves, width = work.logits.shape
     for move in range(moves):
         for k in range(weights.shape[1]):
             work.values[0, move, 0, k] = -weights[move, k]
-    run_back(
-        plan.critic, critic, work.critic_activations, work.flat_values, work.flat_dinputs,
-        work.nothing,
-    )  # fmt: skip
+    run_back(q, critic, work.critic_activations, work.flat_values, work.flat_dinputs, work.nothing)
     first = work.dinputs.shape[1] - width
     for move in range(moves):
         for i in range(width):
@@ -235,71 +232,108 @@ def _ascent_gradients(
             work.logits[move, i] = present[move, 0] * (slope + penalty) / np.float32(moves)
 
 
-def _updates(
-    actor: Trainable, critics: Trainable, plan: TeamPlan, batch: TeamBatch[Floats], work: _Work
-) -> float:
-    """-> the critics' last loss"""
-    pi, q, nothing, is_discrete = plan.actor, plan.critic, work.nothing, len(plan.edges) > 1
-    first_critic, loss = critics.weights[:1], 0.0
-    for update in range(len(batch.inputs)):
-        now = slice(update, update + 1)
-        inputs, time, present = batch.inputs[update], batch.time[update], batch.present[update]
-        actions, weights = batch.actions[update], batch.weights[update]
+@register_jitable
+def _is_actors_turn(plan: TeamPlan, update: int) -> bool:
+    return (plan.since_actor + update + 1) % plan.policy_delay == 0
 
-        # y = r + γⁿ Σ_i Q'(o'_i, π'(o'_i))
-        run(pi, actor.targets, work.flat_next_inputs[now], work.flat_logits, nothing)
+
+@register_jitable
+def _gradients(
+    actor: Trainable, critics: Trainable, pi: Chain, q: Chain, plan: TeamPlan,
+    batch: TeamBatch[Floats], work: _Work, update: int,
+) -> float:  # fmt: skip
+    """Fills `dcritics`, and `dactor` in the actor's turn. -> the critics' loss"""
+    nothing, is_discrete, now = work.nothing, len(plan.edges) > 1, slice(update, update + 1)
+    inputs, time, present = batch.inputs[update], batch.time[update], batch.present[update]
+    actions, weights = batch.actions[update], batch.weights[update]
+
+    # y = r + γⁿ Σ_i Q'(o'_i, π'(o'_i))
+    run(pi, actor.targets, work.flat_next_inputs[now], work.flat_logits, nothing)
+    if is_discrete:
+        _greedy(work.logits, batch.next_masks[update], plan.edges, work.actions)
+    else:
+        _squash(work.logits, batch.noise[update], work.actions)
+    _fill(batch.next_inputs[update], batch.next_time[update], work.actions, work.critic_inputs)
+    run(q, critics.targets, work.flat_critic_inputs, work.flat_values, nothing)
+    _add_up(work.values, work.actions, batch.next_present[update], work.totals)
+    _targets(work.totals, weights, batch.rewards[update], batch.discounts[update], work.y)
+
+    # Both critics descend |Σ_i Q(o_i, a_i) - y|².
+    kept, is_actors_turn = work.critic_activations, _is_actors_turn(plan, update)
+    _fill(inputs, time, actions, work.critic_inputs)
+    run(q, critics.weights, work.flat_critic_inputs, work.flat_values, kept)
+    if is_actors_turn:
+        run(pi, actor.weights, work.flat_inputs[now], work.flat_logits, work.actor_activations)
         if is_discrete:
-            _greedy(work.logits, batch.next_masks[update], plan.edges, work.actions)
-        else:
-            _squash(work.logits, batch.noise[update], work.actions)
-        _fill(batch.next_inputs[update], batch.next_time[update], work.actions, work.critic_inputs)
-        run(q, critics.targets, work.flat_critic_inputs, work.flat_values, nothing)
-        _add_up(work.values, work.actions, batch.next_present[update], work.totals)
-        rewards, discounts = batch.rewards[update], batch.discounts[update]
-        _targets(work.totals, weights, rewards, discounts, work.y)
+            _imitation_gradients(work.values, weights, batch.masks[update], present, plan, work)
+    _add_up(work.values, actions, present, work.totals)
+    loss = _value_gradients(work.totals, work.y, actions, present, work.values)
+    run_back(q, critics.weights, kept, work.flat_values, nothing, work.dcritics)
+    if not is_actors_turn:
+        return loss
 
-        # Both critics descend |Σ_i Q(o_i, a_i) - y|².
-        kept = work.critic_activations
-        _fill(inputs, time, actions, work.critic_inputs)
-        run(q, critics.weights, work.flat_critic_inputs, work.flat_values, kept)
-        is_actors_turn = (plan.since_actor + update + 1) % plan.policy_delay == 0
-        if is_actors_turn:
-            run(pi, actor.weights, work.flat_inputs[now], work.flat_logits, work.actor_activations)
-            if is_discrete:
-                _imitation_gradients(work.values, weights, batch.masks[update], present, plan, work)
-        _add_up(work.values, actions, present, work.totals)
-        loss = _value_gradients(work.totals, work.y, actions, present, work.values)
-        run_back(q, critics.weights, kept, work.flat_values, nothing, work.dcritics)
-        descend(critics, work.dcritics, plan.lr)
-        if not is_actors_turn:
-            continue
-
-        if not is_discrete:
-            _squash(work.logits, nothing, work.actions)
-            _fill(inputs, time, work.actions, work.critic_inputs)
-            run(q, first_critic, work.flat_critic_inputs, work.flat_values, kept)
-            _ascent_gradients(first_critic, weights, present, plan, work)
-        run_back(pi, actor.weights, work.actor_activations, work.flat_logits, nothing, work.dactor)
-        descend(actor, work.dactor, plan.actor_lr)
-        follow(actor.weights, actor.targets, plan.tau)
-        follow(critics.weights, critics.targets, plan.tau)
+    if not is_discrete:
+        first_critic = critics.weights[:1]
+        _squash(work.logits, nothing, work.actions)
+        _fill(inputs, time, work.actions, work.critic_inputs)
+        run(q, first_critic, work.flat_critic_inputs, work.flat_values, kept)
+        _ascent_gradients(q, first_critic, weights, present, plan, work)
+    run_back(pi, actor.weights, work.actor_activations, work.flat_logits, nothing, work.dactor)
     return loss
 
 
-_compiled_updates = compiled(_updates, Trainable, Chain, TeamPlan, TeamBatch, _Work)
+def _advance(given: tuple[Fields, ...], start: int, stop: int) -> float:
+    """An update has two stages: it finds its gradients, and it steps along them. This runs the
+    stages from `start` to `stop`. -> the critics' last loss"""
+    actor, critics = Trainable(*given[0]), Trainable(*given[1])
+    pi, q, plan = Chain(*given[2]), Chain(*given[3]), TeamPlan(*given[4])
+    batch, work, loss = TeamBatch(*given[5]), _Work(*given[6]), 0.0
+    for stage in range(start, stop):
+        if stage % 2 == 0:
+            loss = _gradients(actor, critics, pi, q, plan, batch, work, stage // 2)
+            continue
+        descend(critics, work.dcritics, plan.lr)
+        if _is_actors_turn(plan, stage // 2):
+            descend(actor, work.dactor, plan.actor_lr)
+            follow(actor.weights, actor.targets, plan.tau)
+            follow(critics.weights, critics.targets, plan.tau)
+    return loss
+
+
+_compiled_advance = compiled(_advance, Trainable, Chain, TeamPlan, TeamBatch, _Work)
 
 
 def updates(
-    actor: Trainable, critics: Trainable, plan: TeamPlan, batch: TeamBatch[Floats]
-) -> float:
-    """-> the sum of both critics' last losses"""
+    actor: Trainable, critics: Trainable, pi: Chain, q: Chain, plan: TeamPlan,
+    batch: TeamBatch[Floats], mean: Callable[[Floats], Floats] | None = None,
+) -> float:  # fmt: skip
+    """`mean` averages each update's gradients over replicas. -> both critics' last losses"""
+    gradients = np.zeros(critics.weights.size + actor.weights.size, np.float32)
+    dcritics, dactor = np.split(gradients, [critics.weights.size])
+    work = _work(pi, q, batch, dcritics.reshape(2, -1), dactor[None], len(plan.edges) > 1)
+    given = tuple(map(tuple, (actor, critics, pi, q, plan, batch, work)))
+    stages = 2 * len(batch.inputs)
+    if mean is None:
+        return _compiled_advance(given, 0, stages)
+    loss = _compiled_advance(given, 0, 1)
+    for stage in range(1, stages, 2):
+        found = gradients if _is_actors_turn(plan, stage // 2) else dcritics
+        found[:] = mean(found)
+        loss = _compiled_advance(given, stage, min(stage + 2, stages)) or loss
+    return loss
+
+
+def _work(
+    pi: Chain, q: Chain, batch: TeamBatch[Floats], dcritics: Floats, dactor: Floats,
+    is_discrete: bool,
+) -> _Work:  # fmt: skip
     (count, moves, width), (_, steps, objectives) = batch.inputs.shape, batch.rewards.shape
-    action, is_discrete = batch.actions.shape[2], len(plan.edges) > 1
+    action = batch.actions.shape[2]
     critic_width, terms = (width + 1, 1 + action) if is_discrete else (width + 1 + action, 1)
     critic_inputs, dinputs = np.zeros((2, moves, critic_width), np.float32)
     logits, actions, utilities = np.zeros((3, moves, action), np.float32)
     values = np.zeros((2, moves, terms, objectives), np.float32)
-    work = _Work(
+    return _Work(
         critic_inputs=critic_inputs,
         flat_critic_inputs=critic_inputs.reshape(1, -1),
         dinputs=dinputs,
@@ -314,10 +348,9 @@ def updates(
         totals=np.zeros((2, steps, objectives), np.float32),
         y=np.zeros((steps, objectives), np.float32),
         utilities=utilities,
-        dactor=np.zeros_like(actor.weights),
-        dcritics=np.zeros_like(critics.weights),
-        actor_activations=aligned(1, kept_size(plan.actor, moves)),
-        critic_activations=aligned(2, kept_size(plan.critic, moves)),
+        dactor=dactor,
+        dcritics=dcritics,
+        actor_activations=aligned(1, kept_size(pi, moves)),
+        critic_activations=aligned(2, kept_size(q, moves)),
         nothing=np.zeros((0, 0), np.float32),
     )
-    return _compiled_updates(actor, critics, plan, batch, work)

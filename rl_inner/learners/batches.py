@@ -13,6 +13,7 @@ from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner.data.normaliser import Normaliser, Terms
 from maple_evo.rl_inner.data.steps import Steps
 from maple_evo.rl_inner.learner import Lesson
+from maple_evo.rl_inner.peers import ALONE, Peers
 
 Batch = dict[str, Tensor]  # each is [anchors, steps, ...]; `Views.batch` lists them
 ONE_HOT_IDS = 16  # larger teams get binary codes, or memory would grow with the team's square
@@ -21,7 +22,8 @@ ONE_HOT_IDS = 16  # larger teams get binary codes, or memory would grow with the
 class Views:
     """What critics see: one agent's observation and id (`local`), or everyone's (`joint`)."""
 
-    def __init__(self, spec: EnvSpec, role: int) -> None:
+    def __init__(self, spec: EnvSpec, role: int, peers: Peers = ALONE) -> None:
+        self._peers = peers
         seats = np.flatnonzero(np.array(spec.seat_roles) == role)
         self._seats = seats if len(spec.roles) > 1 else slice(None)
         self._observed = spec.roles[role].observation_size
@@ -46,8 +48,8 @@ class Views:
         for steps in played:
             seen = steps.observations
             ours = seen[:, self._seats, : self._observed].reshape(-1, self._observed)
-            self.agent.add(ours.compress(steps.acted[:, self._seats].ravel(), axis=0))
-            self.everyone.add(seen.reshape(len(seen), -1))
+            self.agent.add(ours.compress(steps.acted[:, self._seats].ravel(), axis=0), self._peers)
+            self.everyone.add(seen.reshape(len(seen), -1), self._peers)
         return (
             self.agent.current()._replace(mean=agent_before.mean, scale=agent_before.scale),
             self.everyone.current()._replace(mean=joint_before.mean, scale=joint_before.scale),

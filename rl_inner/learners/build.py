@@ -45,7 +45,7 @@ def td3(settings: Td3Settings, env: BatchedEnv, block: Block, device: str) -> Le
 def team_td3(settings: TeamTd3Settings, env: BatchedEnv, block: Block, device: str) -> Learner:
     backend = _backend(device)
     algorithm = FusedTeamTd3 if isinstance(backend, CompiledBackend) else TeamTd3
-    return TeamLearner(algorithm, settings, env.spec, block, backend)
+    return TeamLearner(algorithm, settings, env, block, backend)
 
 
 def maddpg(settings: MaddpgSettings, env: BatchedEnv, block: Block, device: str) -> Learner:

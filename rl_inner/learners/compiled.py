@@ -121,7 +121,7 @@ class CompiledStack(Stack):
             steps=self._steps.numpy(),
         )
 
-    def step(self, gradient: Tensor, lr: float, max_norm: float | None) -> None:
+    def _adam(self, gradient: Tensor, lr: float, max_norm: float | None) -> None:
         arrays = self.arrays
         adam(
             arrays.weights, arrays.first_moment, arrays.second_moment, arrays.steps,

@@ -90,6 +90,10 @@ class Critic(Stateful):
             self.stack, inputs.flatten(1, 2), targets.reshape(shape), counts.reshape(shape), factor
         )
 
+    def learned(self) -> list[Tensor]:
+        """All that its values depend on."""
+        return [self.stack.weights, self._mean, self._variance]
+
     @property
     def _moments(self) -> NDArray[np.float32]:
         """The returns' mean and variance, as a checkpoint holds them."""

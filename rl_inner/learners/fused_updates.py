@@ -46,8 +46,6 @@ class FusedTeamTd3(TeamTd3):
     ) -> float:
         settings = self._settings
         plan = fused_team_td3.TeamPlan(
-            actor=self.actor.frozen.chain("actor", TANH),
-            critic=self.critics.frozen.chain("v", RELU),
             edges=np.cumsum([0, *self._groups]),
             since_actor=since_actor,
             policy_delay=settings.policy_delay,
@@ -57,7 +55,10 @@ class FusedTeamTd3(TeamTd3):
             saturation=np.float32(settings.saturation),
         )
         arrays = fused_team_td3.TeamBatch(*(column.numpy() for column in batch))
-        return fused_team_td3.updates(self.actor.arrays, self.critics.arrays, plan, arrays)
+        chains = self.actor.frozen.chain("actor", TANH), self.critics.frozen.chain("v", RELU)
+        mean = self.actor.peers.mean if self.actor.peers.count > 1 else None
+        networks = self.actor.arrays, self.critics.arrays
+        return fused_team_td3.updates(*networks, *chains, plan, arrays, mean)
 
 
 class FusedOnPolicyLearner(OnPolicyLearner):

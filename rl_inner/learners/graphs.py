@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from maple_evo.rl_inner.peers import ALONE, Peers
+
 Tensors = dict[str, Tensor]
 Metrics = Mapping[str, Tensor | float]  # scalars; only compiled kernels give floats
 Updates = Callable[[Tensors], Metrics]
@@ -19,8 +21,9 @@ class Captured(NamedTuple):
 
 
 class Graphs:
-    def __init__(self, device: torch.device) -> None:
-        self.active = device.type == "cuda"
+    def __init__(self, device: torch.device, peers: Peers = ALONE) -> None:
+        """Replicas have none, since a graph cannot wait for other ranks."""
+        self.active = device.type == "cuda" and peers.count == 1
         self._stream: Any = torch.cuda.Stream(device) if self.active else None
         self._known: dict[Hashable, Captured | None] = {}  # None until its second run
 

@@ -23,7 +23,7 @@ from maple_evo.rl_inner.data.team_replay import Rows, TeamReplay
 from maple_evo.rl_inner.kernels.simd import RELU
 from maple_evo.rl_inner.learners.backend import Backend
 from maple_evo.rl_inner.learners.networks import Networks
-from maple_evo.rl_inner.learners.stack import descend, initial
+from maple_evo.rl_inner.learners.stack import average, descend, initial
 
 LR = 2e-3
 MOVES, FEWEST_EPISODES = 2048, 4  # in a batch
@@ -51,7 +51,7 @@ class LatePay(Stateful):
 
     def review(self, replay: TeamReplay, rng: np.random.Generator) -> None:
         """Judge again which objectives are late."""
-        self._is_late = late_objectives(replay, rng)
+        self._is_late = replay.peers.mean(late_objectives(replay, rng).astype(float)) >= 0.5
 
     def rewards(
         self, replay: TeamReplay, updates: int, rng: np.random.Generator
@@ -66,8 +66,10 @@ class LatePay(Stateful):
         surprise = (paid - paid[episodes.whole].mean(axis=0)) / np.where(spread > 0, spread, 1)
         for _ in range(updates):
             self._update(episodes, surprise, is_late, rng)
+        average([self.network.weights], replay.peers)
 
-        chosen = rng.permutation(episodes.whole)[: math.ceil(MOVED / episodes.moves)]
+        moved = MOVED / math.sqrt(replay.peers.count)
+        chosen = rng.permutation(episodes.whole)[: math.ceil(moved / episodes.moves)]
         rows, _ = episodes.rows_of(chosen)
         rewards = np.where(is_late, 0, replay.rewards)
         if len(early := rows[~episodes.is_last[rows]]):

@@ -24,7 +24,7 @@ from maple_evo.rl_inner.learners.critic import Critic
 from maple_evo.rl_inner.learners.graphs import Graphs, Metrics
 from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.regression import Regression
-from maple_evo.rl_inner.learners.stack import descend, initial
+from maple_evo.rl_inner.learners.stack import average, descend, initial
 from maple_evo.rl_inner.learners.torch_device import training_mode
 from maple_evo.rl_inner.rollout import Match, play
 from maple_evo.rl_inner.rollouts.forward import Exploration
@@ -79,7 +79,9 @@ class OnPolicyLearner(Stateful):
         backend: Backend,
     ) -> None:
         spec, count, rng = env.spec, len(block.preferences), np.random.default_rng(block.seed)
+        settings = settings.of_a_replica()
         self._settings: OnPolicySettings = settings
+        self._peers = block.peers
         self._env, self._role = env, block.role
         self._preferences, self._backend = block.preferences, backend
         self._seats = [seat for seat, role in enumerate(spec.seat_roles) if role == block.role]
@@ -90,8 +92,9 @@ class OnPolicyLearner(Stateful):
         self.actor = backend.stack(parts)
         log_std = np.full((count, 1, 1, self._architecture.sizes[-1]), math.log(settings.std))
         self._noise = backend.stack({"log_std": log_std})
+        self.actor.peers = self._noise.peers = block.peers
         self._first_noise = log_std[0].ravel().astype(np.float32)
-        self._views = views = Views(spec, block.role)
+        self._views = views = Views(spec, block.role, block.peers)
         context = OnPolicyContext(
             architecture=self._architecture,
             anchors=count,
@@ -105,7 +108,7 @@ class OnPolicyLearner(Stateful):
         self.algorithm = algorithm(settings, context)
         self._groups = spec.roles[block.role].groups
         self._learns_noise = settings.learns_std and not self._groups
-        self.graphs = Graphs(backend.device)
+        self.graphs = Graphs(backend.device, block.peers)
         self._episode_length = float(spec.horizon or settings.steps)
 
     def anchors(self) -> Anchors:
@@ -152,7 +155,7 @@ class OnPolicyLearner(Stateful):
         if lesson.step_limit is None or not spec.has_fixed_horizon:
             return False
         episodes = sum(len(match.seeds) for match in request.matches)
-        return taken + episodes * (spec.horizon or 0) > lesson.step_limit
+        return max(self._peers.gathered(taken + episodes * (spec.horizon or 0))) > lesson.step_limit
 
     def _request(self, lesson: Lesson, rng: np.random.Generator) -> Request:
         """Whole episodes, about `steps` steps of them per anchor. Partners do not explore."""
@@ -187,6 +190,8 @@ class OnPolicyLearner(Stateful):
     def learn(self, played: list[Steps], lesson: Lesson, rng: np.random.Generator) -> Metrics:
         """One batch's updates. Nothing is read back from the device. -> the last losses"""
         grain = GRAPH_STEPS if self.graphs.active else 1
+        if self._peers.count > 1:  # all must make the same number of updates
+            grain = self._settings.minibatches
         batch = self._views.batch(played, lesson, self._backend.device, grain)
         batch["shares"] = shares(batch["acted"])
         with training_mode():
@@ -208,7 +213,10 @@ class OnPolicyLearner(Stateful):
         batch["old_log"], _ = shared_actor.log_and_entropy(logits, log_std, batch, self._groups)
 
     def _descend(self, batch: Batch) -> Metrics:
-        """The critics share no weights with the actor, so each takes all of its steps in a row."""
+        """The critics share no weights with the actor, so each takes all of its steps in a row.
+
+        Replicas average each of the actor's gradients, and the critics' weights at the end.
+        """
         settings, orders = self._settings, batch["orders"]  # [epochs, steps]
         minibatches = min(settings.minibatches, orders.shape[1])
         for order in orders:
@@ -224,6 +232,8 @@ class OnPolicyLearner(Stateful):
                 for chosen in order.tensor_split(minibatches):
                     loss = regression.step(chosen.flatten(), settings.lr, settings.max_grad_norm)
             critic_loss += loss
+        critics = self.algorithm.critics.values()
+        average([tensor for critic in critics for tensor in critic.learned()], self._peers)
         return {**losses, "critic_loss": critic_loss}
 
     def _actor_step(self, batch: Batch, chosen: Tensor) -> Metrics:

@@ -1,7 +1,7 @@
 """Many small networks of one shape, trained as one."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from maple_evo.archive.policy import Shapes
 from maple_evo.archive.state import Stateful, Tree
 from maple_evo.rl_inner.kernels.adam import BETA1, BETA2, EPSILON
 from maple_evo.rl_inner.learners.networks import Networks
+from maple_evo.rl_inner.peers import ALONE, Peers
 
 
 def initial(
@@ -45,6 +46,7 @@ class Stack(Stateful):
     """
 
     networks: ClassVar[type[Networks]] = Networks
+    peers: Peers = ALONE  # the replicas over which each step's gradient is averaged
 
     def __init__(
         self, parts: Mapping[str, NDArray[np.float64]], device: torch.device, targets: bool = False
@@ -62,6 +64,10 @@ class Stack(Stateful):
 
     def step(self, gradient: Tensor, lr: float, max_norm: float | None) -> None:
         """One Adam step on a flat gradient, after clipping each network's to `max_norm`."""
+        average([gradient], self.peers)
+        self._adam(gradient, lr, max_norm)
+
+    def _adam(self, gradient: Tensor, lr: float, max_norm: float | None) -> None:
         if max_norm is not None:
             gradient *= (max_norm / (gradient.norm(dim=1, keepdim=True) + 1e-6)).clamp_(max=1)
         self._steps += 1
@@ -103,6 +109,16 @@ class Stack(Stateful):
         """In place, since compiled kernels and CUDA graphs hold on to this memory."""
         for name, tensor in self._tensors().items():
             tensor.copy_(torch.tensor(state[name]))
+
+
+def average(tensors: Sequence[Tensor], peers: Peers) -> None:
+    """Replace each by its mean over the replicas."""
+    if peers.count == 1:
+        return
+    flat = np.concatenate([tensor.cpu().numpy().ravel() for tensor in tensors])
+    means = torch.from_numpy(peers.mean(flat)).split([tensor.numel() for tensor in tensors])
+    for tensor, mean in zip(tensors, means, strict=True):
+        tensor.copy_(mean.view(tensor.shape))
 
 
 def descend(stacks: list[Stack], loss: Tensor, lr: float, max_norm: float | None = None) -> None:

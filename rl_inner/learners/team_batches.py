@@ -41,9 +41,19 @@ def _discount_for_a_gait(replay: TeamReplay, lessons: int) -> float:
     """A gait repeats, so a short horizon shows its worth. Only a fall needs a long one."""
     longest = 1 / (1 - replay.discount) if replay.discount < 1 else LONGEST_HORIZON
     short = min(GAIT_HORIZON * 2 ** min(lessons / GAIT_DOUBLING_LESSONS, 16), longest)
+    return 1 - 1 / (short * (longest / short) ** _falling(replay))
+
+
+def _falling(replay: TeamReplay) -> float:
+    """From 0 if episodes run to their limit, to 1 if all steps lead to an earlier end."""
     last_rows = (np.arange(len(replay)) + replay.rows_left) % len(replay)
-    before_a_fall = replay.terminated[last_rows].mean()
-    return 1 - 1 / float(short * (longest / short) ** (before_a_fall**2))
+    return float(replay.peers.mean(replay.terminated[last_rows].mean(keepdims=True))[0] ** 2)
+
+
+def summed_rewards(replay: TeamReplay) -> int:
+    """In a target. Each brings news sooner, and also exploration's noise."""
+    most = min(1 + replay.longest // 16, 3)
+    return 1 + round((most - 1) * _falling(replay)) if replay.is_intricate else most
 
 
 @compiled
@@ -67,7 +77,7 @@ class TeamBatches:
         self._rows = rows
         self._replay, self._lesson, self._settings = replay, lesson, settings
         self._time, self._is_last = replay.time, replay.is_last
-        self._n_step = settings.n_step or min(1 + replay.longest // 16, 3)
+        self._n_step = settings.n_step or summed_rewards(replay)
         self._gamma = training_discount(replay, lessons)
         if settings.gamma is not None:
             self._gamma = settings.gamma
@@ -89,14 +99,21 @@ class TeamBatches:
         replay, time = self._replay, self._time
         lasted = np.maximum(time[replay.after(np.arange(len(replay)))] - time, 1)  # steps, by row
         usable = rewards[self._rows].astype(float)
-        mean, spread = usable.sum(axis=0) / lasted[self._rows].sum(), usable.std(axis=0)
+        per_row, spread = self._moments(usable)
+        mean = per_row / replay.peers.mean(lasted[self._rows].mean(keepdims=True))
         size = np.where(spread > 1e-6 * np.abs(mean), spread, np.abs(mean))
         units = np.where(size > 0, size, 1) / np.sqrt(replay.slots)
         lasted[ends] = replay.longest - time[ends]
         worth = np.cumsum(self._gamma ** np.arange(float(replay.longest)))  # of 1, 2, ... steps
         centred = rewards - worth[lasted - 1, None] * mean
-        units = np.maximum(units, self._returns(centred).std(axis=0) / RETURN_SPREAD)
+        units = np.maximum(units, self._moments(self._returns(centred))[1] / RETURN_SPREAD)
         return (centred / units).astype(np.float32), units
+
+    def _moments(self, values: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
+        """-> each column's mean and spread over all replicas, whose critics need the same units"""
+        sums = np.array([np.einsum("ij->j", values), np.einsum("ij,ij->j", values, values)])
+        mean, square = self._replay.peers.mean(sums / len(values))
+        return mean, np.sqrt(np.maximum(square - mean**2, 0))
 
     def _returns(self, rewards: NDArray[np.float64]) -> NDArray[np.float64]:
         """The discounted sum from each row to its episode's end, the oldest row first."""
@@ -107,7 +124,7 @@ class TeamBatches:
         return returns
 
     def draw(self, updates: int, rng: np.random.Generator) -> TeamBatch[Floats]:
-        replay, steps = self._replay, self._settings.steps_per_batch(self._replay.slots)
+        replay, steps = self._replay, self._settings.own_steps_per_batch(self._replay.slots)
         rows = rng.choice(self._rows, updates * steps)
         rewards, discounts, following = self._windows(rows)
         preferences = self._preferences(rows, rng)

@@ -1,26 +1,32 @@
 """The loop around team TD3, whose one actor serves all of a role's seats and preferences."""
 
+import math
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import torch
 
 from maple_evo.archive.policy import Policy
+from maple_evo.archive.records import Team
 from maple_evo.archive.state import Stateful
-from maple_evo.envs.spec import EnvSpec
+from maple_evo.envs.contract import BatchedEnv
 from maple_evo.rl_inner.data.goals import rows_toward_goals
 from maple_evo.rl_inner.data.replay import Floats
 from maple_evo.rl_inner.data.steering import GAIN
 from maple_evo.rl_inner.data.team_replay import TeamReplay
+from maple_evo.rl_inner.data.team_steps import preferences_of, team_steps
+from maple_evo.rl_inner.exploring import Findings, Steerable
 from maple_evo.rl_inner.kernels.fused_team_td3 import TeamBatch
-from maple_evo.rl_inner.learner import Anchors, Block, Lesson
+from maple_evo.rl_inner.learner import TRAINING_SEEDS, Anchors, Block, Lesson
 from maple_evo.rl_inner.learners.backend import Backend
 from maple_evo.rl_inner.learners.graphs import Graphs, Metrics, Tensors
 from maple_evo.rl_inner.learners.late_pay import LatePay
 from maple_evo.rl_inner.learners.team_batches import TeamBatches
 from maple_evo.rl_inner.learners.team_td3 import TeamTd3
 from maple_evo.rl_inner.learners.torch_device import training_mode
+from maple_evo.rl_inner.rollout import play
 from maple_evo.rl_inner.settings.team_td3 import TeamTd3Settings
 
 REVIEWS = 8  # lateness is judged in each of so many lessons, and then once in so many
@@ -31,20 +37,22 @@ class TeamLearner(Stateful):
     saved = ("_replay", "_updates", "_lessons", "_average")
 
     def __init__(
-        self, algorithm: type[TeamTd3], settings: TeamTd3Settings, spec: EnvSpec, block: Block,
+        self, algorithm: type[TeamTd3], settings: TeamTd3Settings, env: BatchedEnv, block: Block,
         backend: Backend,
     ) -> None:  # fmt: skip
-        rng, role = np.random.default_rng(block.seed), block.role
-        self._settings, self._block, self._device = settings, block, backend.device
-        self._spec, self._architecture = spec, settings.architecture(spec, role)
+        rng, role, spec = np.random.default_rng(block.seed), block.role, env.spec
+        self._settings = settings = settings.of_a_replica(spec)
+        self._env, self._block, self._peers = env, block, block.peers
+        self._device, self._architecture = backend.device, settings.architecture(spec, role)
         self._seats = spec.seat_roles.count(role)
         self._chunk = settings.updates_at_once(spec, role)
-        self._replay = TeamReplay(settings.replay, spec, role)
+        self._replay = TeamReplay(settings.replay, spec, role, block.peers)
         self.algorithm = algorithm(settings, spec, role, backend, rng)
+        self.algorithm.actor.peers = self.algorithm.critics.peers = block.peers
         self._late_pay = LatePay(spec, role, settings.critic_hidden, backend, rng)
         self._updates = self._lessons = 0
         self._average: Floats | None = None  # of the actor's weights
-        self.graphs = Graphs(backend.device)
+        self.graphs = Graphs(backend.device, block.peers)
 
     def components(self) -> dict[str, Stateful]:
         algorithm = self.algorithm
@@ -52,6 +60,11 @@ class TeamLearner(Stateful):
 
     def anchors(self) -> Anchors:
         """All have the same policy. Each member carries its anchor's preference."""
+        preferences = self._block.preferences
+        policies = [self._policy()] * len(preferences)
+        return Anchors.seated(policies, preferences, self._block.role, self._seats)
+
+    def _policy(self) -> Policy:
         replay, architecture = self._replay, self._architecture
         layers = self.algorithm.actor.rows()[0] if self._average is None else self._average
         fixed = [replay.normaliser.terms().ravel(), replay.identities.ravel()]
@@ -59,9 +72,7 @@ class TeamLearner(Stateful):
         on_preference, bias = self._preference_layer(weights)
         on_preference *= GAIN  # the policy takes preferences as they are, and not `encoded`
         bias -= on_preference.mean(axis=0)
-        preferences = self._block.preferences
-        policies = [Policy(architecture, weights)] * len(preferences)
-        return Anchors.seated(policies, preferences, self._block.role, self._seats)
+        return Policy(architecture, weights)
 
     def _preference_layer(self, weights: Floats) -> tuple[Floats, Floats]:
         """Views of a policy's weights on the preference, and of that layer's bias."""
@@ -69,7 +80,7 @@ class TeamLearner(Stateful):
         return parts[layer.weight][-self._architecture.steered_by :], parts[layer.bias]
 
     def _take(self, policy: Policy) -> None:
-        """The reverse of `anchors`."""
+        """The reverse of `_policy`."""
         normaliser = self._replay.normaliser
         parameters = normaliser.adopt(policy)
         weights = np.concatenate([normaliser.terms().ravel(), parameters])
@@ -80,45 +91,95 @@ class TeamLearner(Stateful):
         self._average = None
 
     def train(self, lesson: Lesson) -> Anchors:
-        metrics = self.learn(lesson)
-        if metrics:
-            # A running mean whose window is the latest `average` share of the lessons so far.
-            latest = self.algorithm.actor.rows()[0]
-            before = latest if self._average is None else self._average
-            span = 1 + self._settings.average * self._lessons
-            self._average = before + (latest - before) / np.float32(span)
-            self._lessons += 1
-        anchors = self.anchors()
-        anchors.metrics.update({name: float(value) for name, value in metrics.items()})
-        return anchors
+        rng, found = np.random.default_rng(lesson.seed), list[Findings]()
+        metrics: Metrics = {}
+        is_cut_short = False
+        if lesson.team_steps:
+            self._replay.add(lesson.team_steps)
+        for number in range(lesson.rounds):
+            if lesson.exploring:
+                if is_cut_short := self._may_overrun(lesson, sum(each.steps for each in found)):
+                    break
+                found.append(self._explore(lesson, rng, is_first=number == 0))
+            metrics = self.learn(lesson, rng, is_first=number == 0)
+            if metrics:
+                self._add_to_average()
+        return replace(
+            self.anchors(),
+            metrics={name: float(value) for name, value in metrics.items()},
+            env_steps=sum(each.steps for each in found),
+            cut_short=is_cut_short,
+            findings=Findings.joined(found),
+        )
 
-    def learn(self, lesson: Lesson) -> Metrics:
-        assert lesson.team_steps is not None
-        settings, replay, rng = self._settings, self._replay, np.random.default_rng(lesson.seed)
-        replay.add(lesson.team_steps)
-        actor_lr = settings.lr
-        if lesson.replacements:
+    def _may_overrun(self, lesson: Lesson, taken: int) -> bool:
+        if lesson.step_limit is None or not lesson.exploring:
+            return False
+        episodes = self._settings.own_episodes(lesson.exploring.episodes)
+        most = taken + episodes * (self._env.spec.horizon or 0)
+        return max(self._peers.gathered(most)) > lesson.step_limit
+
+    def _explore(self, lesson: Lesson, rng: np.random.Generator, is_first: bool) -> Findings:
+        """Plays for its own replay. The first round's teams are the lesson's."""
+        assert lesson.exploring
+        spec, role, policy = self._env.spec, self._block.role, self._policy()
+        teams = lesson.teams
+        if not is_first:  # all anchors have one policy, so one team can stand for them
+            members = [
+                replace(member, policy=policy.id)
+                if member.role == role and seat not in lesson.pinned
+                else member
+                for seat, member in enumerate(teams[0].members)
+            ]
+            teams = [Team(tuple(members))] * len(teams)
+        anchors = Steerable(teams, lesson.preferences, lesson.pinned)
+        episodes = self._settings.own_episodes(lesson.exploring.episodes)
+        seeds = rng.integers(TRAINING_SEEDS, size=episodes)
+        matches = lesson.exploring.matches(spec, anchors, seeds, rng)
+        played = play(self._env, matches, {**lesson.partners, policy.id: policy}, record=True)
+        preferences = preferences_of(
+            [m.team for m in matches], [len(m.seeds) for m in matches], len(spec.objectives)
+        )
+        self._replay.add(team_steps(played.trajectories, spec, role, lesson.pinned, preferences))
+        return Findings.of(played.scores)
+
+    def _add_to_average(self) -> None:
+        """A running mean whose window is the latest `average` share of the lessons so far."""
+        latest = self.algorithm.actor.rows()[0]
+        before = latest if self._average is None else self._average
+        span = 1 + self._settings.average * self._lessons
+        self._average = before + (latest - before) / np.float32(span)
+        self._lessons += 1
+
+    def learn(self, lesson: Lesson, rng: np.random.Generator, is_first: bool = True) -> Metrics:
+        """One round's updates. Nothing is read back from the device."""
+        settings, replay, actor_lr = self._settings, self._replay, self._settings.lr
+        if lesson.replacements and is_first:
             self._take(Counter(lesson.replacements.values()).most_common(1)[0][0])
             actor_lr = 0  # until the critics know what the new weights are worth
-        if not len(replay):
+        if not all(self._peers.gathered(len(replay))):
             return {}
         with training_mode():
             if self._lessons < REVIEWS or self._lessons % REVIEWS == 0:
                 self._late_pay.review(replay, rng)
-            late_updates = min(LATE_PAY_UPDATES, settings.updates)
+            late_updates = min(
+                math.ceil(LATE_PAY_UPDATES / self._peers.count**0.5), settings.updates
+            )
             rewards, rows = self._late_pay.rewards(replay, late_updates, rng)
             rows = rows_toward_goals(replay, rows, self._lessons, rng)
             batches = TeamBatches(replay, rewards, rows, lesson, settings, self._lessons)
-            wanted = settings.updates_after(self._lessons, self._spec)
+            wanted = settings.updates_after(self._lessons, self._env.spec)
             for done in range(0, wanted, self._chunk):
-                count = min(self._chunk, wanted - done)
-                columns = batches.draw(count, rng)._asdict()
-                batch = {name: torch.from_numpy(c).to(self._device) for name, c in columns.items()}
-                since_actor = self._updates % settings.policy_delay
-                updates = partial(self._run_updates, since_actor, actor_lr)
-                metrics = self.graphs.run(updates, batch, (since_actor, actor_lr))
-                self._updates += count
+                drawn = batches.draw(min(self._chunk, wanted - done), rng)
+                metrics = self._descend(drawn, actor_lr)
         return metrics
+
+    def _descend(self, drawn: TeamBatch[Floats], actor_lr: float) -> Metrics:
+        batch = {name: torch.from_numpy(c).to(self._device) for name, c in drawn._asdict().items()}
+        since_actor = self._updates % self._settings.policy_delay
+        self._updates += len(drawn.inputs)
+        updates = partial(self._run_updates, since_actor, actor_lr)
+        return self.graphs.run(updates, batch, (since_actor, actor_lr))
 
     def _run_updates(self, since_actor: int, actor_lr: float, batch: Tensors) -> Metrics:
         return {

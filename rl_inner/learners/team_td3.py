@@ -52,9 +52,9 @@ class TeamTd3:
         terms = self._terms(self.critics.trained, batch.inputs, batch.time, batch.actions)
         values = self._team_values(terms, batch.actions, batch.present, steps)
         loss = (values - self._target(batch)).square().sum() / steps
-        descend([self.critics], loss, settings.lr)
 
-        if number % settings.policy_delay == 0:
+        # Both gradients are of the same weights, so that replicas can exchange them together.
+        if is_actors_turn := number % settings.policy_delay == 0:
             logits = self.actor.trained.mlp("actor", batch.inputs[None], TANH)[0]
             if self._groups:
                 losses = self._imitation(logits, terms[0].detach(), batch)
@@ -63,6 +63,8 @@ class TeamTd3:
                 penalty = settings.saturation * logits.square().sum(dim=1)
                 losses = penalty - (batch.weights * own_values).sum(dim=1)
             descend([self.actor], (batch.present[:, 0] * losses).mean(), actor_lr)
+        descend([self.critics], loss, settings.lr)
+        if is_actors_turn:
             self.actor.follow(settings.tau)
             self.critics.follow(settings.tau)
         return loss.detach()

@@ -1,11 +1,14 @@
 """Where and how torch runs."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
 from maple_evo.rl_inner.devices import DeviceError, own_gpu
+
+_thread = threading.local()
 
 
 def choose_device(name: str) -> torch.device:
@@ -27,12 +30,16 @@ def is_compiled(device: torch.device) -> bool:
 @contextmanager
 def training_mode() -> Iterator[None]:
     """One thread, so sums have one order. Adam's moments decay into slow denormals otherwise."""
-    threads = torch.get_num_threads()
+    if getattr(_thread, "is_training", False):
+        yield
+        return
+    threads, _thread.is_training = torch.get_num_threads(), True
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     try:
         with torch.enable_grad():
             yield
     finally:
+        _thread.is_training = False
         torch.set_flush_denormal(False)
         torch.set_num_threads(threads)

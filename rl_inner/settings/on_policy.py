@@ -1,14 +1,15 @@
 """The settings of the on-policy learners."""
 
 import math
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field
 
 from maple_evo.archive.policy import Architecture
-from maple_evo.envs.settings import Count, Positive, Share, Weight, Whole
-from maple_evo.envs.spec import EnvSpec
+from maple_evo.envs.settings import Count, Positive, Share, Weight, Whole, by_environment
+from maple_evo.envs.spec import EnvError, EnvSpec
 from maple_evo.rl_inner.learner import (
+    DEFAULT_WIDTH,
     Block,
     MemoryUse,
     Workload,
@@ -17,9 +18,11 @@ from maple_evo.rl_inner.learner import (
     team_step_bytes,
 )
 from maple_evo.rl_inner.settings.built_in import BuiltInSettings
+from maple_evo.rl_inner.settings.replicas import Replicas, on_policy_shares, part
 
 # Steps of an environment that is not compiled are costly, so each is used more.
 COSTLY = {"steps": 1024, "rounds": 1, "epochs": 6, "lr": 1e-3}
+USEFUL_REPLICAS = 63  # past this, each would have only an episode or two
 BATCH_COPIES = 4.5  # of the steps: flattened, stacked, and as the actor and the critics see them
 
 
@@ -63,6 +66,28 @@ class OnPolicySettings(BuiltInSettings):
     """The weight of the team's objectives, under its preference, beside the task reward."""
     guide_weight: Weight = 0.2
     """λ2, the weight of an agent's own rewards."""
+    replicas: Replicas = by_environment()
+    """Copies that share each batch, and average their gradients; by default from `width`."""
+
+    @property
+    def copies(self) -> int:
+        return self.replicas or 1
+
+    def widened(self, spec: EnvSpec, width: int, blocks: int) -> Self:
+        """Costly episodes go to all ranks in any case, and leave little to learn in parallel."""
+        if not spec.has_cheap_steps and self.copies > 1:
+            raise EnvError(
+                f"replicas is {self.copies}, but those of {self.name} need a compiled task. Leave "
+                "it out: all ranks then play this environment's episodes"
+            )
+        ranks = width - 1 if spec.has_cheap_steps and width > DEFAULT_WIDTH else 1
+        return self.with_defaults({"replicas": min(max(ranks // blocks, 1), USEFUL_REPLICAS)})
+
+    def of_a_replica(self) -> Self:
+        """The settings by which each one learns."""
+        shares = on_policy_shares(self.copies)
+        update = {"steps": part(self.steps, shares.steps), "lr": self.lr * shares.lr}
+        return self.model_copy(update=update)
 
     def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
         return {} if spec.has_cheap_steps else dict(COSTLY)
@@ -77,10 +102,10 @@ class OnPolicySettings(BuiltInSettings):
         )
 
     def own_steps(self, length: float) -> float:
-        return self.rounds * max(self.steps, length)
+        return self.rounds * self.copies * max(self.of_a_replica().steps, length)
 
     def footprint(self, spec: EnvSpec, block: Block) -> int:
-        return self._state_bytes(spec, block)
+        return self.copies * self._state_bytes(spec, block)
 
     def memory_use(self, spec: EnvSpec, block: Block, workload: Workload) -> MemoryUse:
         """Every block's episodes may be played before the first block learns from its own."""
@@ -94,13 +119,13 @@ class OnPolicySettings(BuiltInSettings):
         activations = 4 * steps * spec.seat_roles.count(block.role) * units
         return MemoryUse(
             held=self.footprint(spec, block) + trajectories,
-            saved=self._state_bytes(spec, block),
+            saved=self.footprint(spec, block),
             working=BATCH_COPIES * played + activations,
         )
 
     def batch_steps(self, length: float) -> float:
         """One anchor's, where an episode takes `length` steps."""
-        return math.ceil(self.steps / length) * length
+        return self.copies * math.ceil(self.of_a_replica().steps / length) * length
 
     def _critic_inputs(self, spec: EnvSpec) -> list[int]:
         """By critic: one on everyone's observations, and one on an agent's."""

@@ -1,17 +1,25 @@
 """The settings of `td3` where it learns the team's return."""
 
 import math
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
 from maple_evo.archive.policy import Architecture
-from maple_evo.envs.settings import Count, Share
+from maple_evo.envs.settings import Count, Share, by_environment
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner.data.steering import identities
 from maple_evo.rl_inner.data.team_steps import slots
-from maple_evo.rl_inner.learner import Block, MemoryUse, Workload, moves_per_step
+from maple_evo.rl_inner.learner import (
+    DEFAULT_WIDTH,
+    Block,
+    Lesson,
+    MemoryUse,
+    Workload,
+    moves_per_step,
+)
 from maple_evo.rl_inner.settings.off_policy import REPLAY_BYTES
+from maple_evo.rl_inner.settings.replicas import Replicas, off_policy_shares, part
 from maple_evo.rl_inner.settings.td3_settings import UPDATES, SharedTd3Settings
 
 FEWEST_STEPS = 32  # in a batch, since a whole step gives the critics only one error to learn from
@@ -21,14 +29,16 @@ LESSON_MOVES, LESSON_VALUES = 128_000, 32_000_000  # the most that a lesson's ba
 CHUNK_VALUES, CHUNK_UPDATES = 4_000_000, 100  # and the most that are drawn at once
 # Where a step is costly and a body is hard to control, more is learned from each step.
 INTRICATE = {"hidden": (128, 128), "critic_hidden": (128, 128), "lr": 7e-4, "tau": 0.01}
-INTRICATE_UPDATES = 4  # times the usual
-EAGER_LESSONS, LEAST_SHARE = 200, 1 / 8  # after so many, its updates fall, down to this share
+INTRICATE_UPDATES = 2  # times the usual
+USEFUL_REPLICAS = 48  # past this, messages cost more than further replicas save
+EAGER_LESSONS, LEAST_SHARE = 200, 1 / 4  # after so many, its updates fall, down to this share
 
 
 class TeamTd3Settings(SharedTd3Settings):
     """One actor for all seats and preferences, whose critics add up to the team's return."""
 
     builder: ClassVar[str] = "team_td3"
+    keeps_step_limit: ClassVar[bool] = True
 
     credit: Literal["team"] = "team"
     """Whose return an agent learns: the team's, or its `own`."""
@@ -40,6 +50,51 @@ class TeamTd3Settings(SharedTd3Settings):
     """Critic updates per lesson; by default fewer for large teams and observations."""
     replay: Count = REPLAY
     """Single agents' moves that are kept; by default fewer where they would pass 256 MB."""
+    replicas: Replicas = by_environment()
+    """Copies that share each lesson, and average their gradients; by default from `width`."""
+
+    @property
+    def copies(self) -> int:
+        return self.replicas or 1
+
+    def widened(self, spec: EnvSpec, width: int, blocks: int) -> Self:
+        """Replicas get the share of the ranks that learning tends to have of the work."""
+        if width <= DEFAULT_WIDTH:
+            ranks = min(width, 2) if spec.has_cheap_steps else 1
+        elif spec.has_cheap_steps or spec.is_intricate:
+            ranks = 3 * width // 4
+        else:
+            ranks = width // 4
+        return self.with_defaults({"replicas": min(max(ranks // blocks, 1), USEFUL_REPLICAS)})
+
+    def of_a_replica(self, spec: EnvSpec) -> Self:
+        """The settings by which each one learns."""
+        if self.copies == 1:
+            return self
+        shares = off_policy_shares(self.copies)
+        # Costly steps are dealt out, and are no more for it.
+        kept = shares.steps if spec.has_cheap_steps else 1 / self.copies
+        update = {
+            "updates": part(self.updates, shares.updates),
+            "replay": part(self.replay, kept),
+            "lr": self.lr * shares.lr,
+            "tau": 1 - (1 - self.tau) ** (1 / shares.updates),
+            "policy_delay": part(self.policy_delay, math.sqrt(shares.updates)),
+        }
+        return self.model_copy(update=update)
+
+    def own_episodes(self, episodes: int) -> int:
+        """Those that each replica plays, in place of a lone learner's `episodes`."""
+        return part(episodes, off_policy_shares(self.copies).steps)
+
+    def explored(self, episodes: int) -> int:
+        """The same for all replicas together."""
+        return self.copies * self.own_episodes(episodes)
+
+    def lesson_steps(self, lesson: Lesson, length: float) -> float:
+        if not (plan := lesson.exploring):
+            return 0
+        return lesson.rounds * self.explored(plan.episodes) * plan.length
 
     def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
         moves = max(self._moves_per_batch(spec, role) for role in range(len(spec.roles)))
@@ -59,6 +114,10 @@ class TeamTd3Settings(SharedTd3Settings):
 
     def steps_per_batch(self, movers: int) -> int:
         return max(self.batch // movers, min(FEWEST_STEPS, self.batch))
+
+    def own_steps_per_batch(self, movers: int) -> int:
+        """Each replica's."""
+        return part(self.steps_per_batch(movers), off_policy_shares(self.copies).batch)
 
     def _moves_per_batch(self, spec: EnvSpec, role: int) -> int:
         movers = slots(spec, role)
@@ -95,12 +154,13 @@ class TeamTd3Settings(SharedTd3Settings):
 
     def memory_use(self, spec: EnvSpec, block: Block, workload: Workload) -> MemoryUse:
         move, batch = self._move_bytes(spec), self._moves_per_batch(spec, block.role)
-        replay = move * min(self.replay, workload.run_steps * moves_per_step(spec, block.role))
+        room, copies = self.of_a_replica(spec).replay, self.copies
+        replay = move * min(copies * room, workload.run_steps * moves_per_step(spec, block.role))
         drawn = 6 * move * batch * self.updates_at_once(spec, block.role)  # twice, in three forms
         widths = sum(sum(network.sizes) for network in self._networks(spec, block.role))
         return MemoryUse(
-            held=self.footprint(spec, block) + replay,
-            saved=self._state_bytes(spec, block) + replay,
+            held=copies * self.footprint(spec, block) + replay,
+            saved=copies * self._state_bytes(spec, block) + replay,
             working=drawn + 4 * batch * widths,
-            reserved=self.replay * move,
+            reserved=room * move,
         )

@@ -129,7 +129,13 @@ def stored_with(method):
 
 def test_settings_that_format_1_lacked_take_the_values_that_it_implied():
     upgraded = upgrades.documents(stored_with({"name": "pcma", "teams": 1}), version=1)
-    assert upgraded["config"]["method"] == {"name": "pcma", "teams": 1, "preference": None}
+    assert upgraded["config"]["method"] == {
+        "name": "pcma",
+        "teams": 1,
+        "preference": None,
+        "replicas": 1,
+    }
+    assert upgraded["config"]["width"] == 1
 
 
 def test_our_methods_are_upgraded_by_name_and_a_users_by_the_keys_that_it_inherited():
@@ -140,7 +146,7 @@ def test_our_methods_are_upgraded_by_name_and_a_users_by_the_keys_that_it_inheri
     assert (ours["preset"], ours["archive"]) == ("paper", True)
     assert ours["learner"] == [
         {"name": "td3", "average": 0, "shared": False, "credit": "own"},
-        {"name": "pcma"},
+        {"name": "pcma", "replicas": 1},
     ]
 
     narrow = {"name": "mine:Narrow", "policy_delay": 2, "target_noise": 0.2}

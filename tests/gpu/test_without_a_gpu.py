@@ -84,7 +84,10 @@ def test_the_kernels_match_the_cpu_in_numbas_simulator():
 def test_updates_stay_on_their_device(name, task):
     """A meta tensor has no data, so reading one back, or mixing in a CPU tensor, raises."""
     on_meta, given = learner(name, task, "meta"), lesson(learner(name, task), task)
-    if isinstance(on_meta, OffPolicyLearner | TeamLearner):
+    if isinstance(on_meta, TeamLearner):
+        on_meta._replay.add(given.team_steps)
+        losses = on_meta.learn(given, np.random.default_rng(0))
+    elif isinstance(on_meta, OffPolicyLearner):
         losses = on_meta.learn(given)
     else:
         team, policies = blank_team(environment(task).spec)

@@ -12,6 +12,7 @@ from maple_evo.methods.maple.fading import Fading
 from maple_evo.operators import cem, gaps
 from maple_evo.rl_inner.data.team_steps import team_steps
 from maple_evo.rl_inner.data.trajectories import Trajectories
+from maple_evo.rl_inner.exploring import Findings
 
 from harness import ROOT
 
@@ -92,9 +93,18 @@ def test_explorers_search_at_random_while_an_objective_has_hardly_varied(second_
     played = Scores.blank(np.arange(150), 4, 2)
     played.steps[:], played.returns[:] = 50, rng.random((150, 2)) * [1, second_varies]
     played.returns[0, 1] = 1  # one lucky find, from which all later episodes differ
-    explorers.note(played)
-    drawn = [explorers._exploration([], rng).noise.min() == 1 for _ in range(2000)]
+    explorers.note(Findings.of([played]))
+    plan = explorers.plan([])
+    drawn = [plan.draw(spec, [], rng).noise.min() == 1 for _ in range(2000)]
     assert np.mean(drawn) == pytest.approx(at_random, abs=0.03)
+
+
+def test_there_is_no_search_where_every_episode_differs():
+    config, _ = load_config({"env": "assurance", "method": "maple"})
+    explorers = Explorers(config.method, assurance.task().spec)
+    returns = np.random.default_rng(0).random((50, 2))
+    explorers.note(Findings(returns, returns, 2500))
+    assert not explorers.is_searching
 
 
 @pytest.mark.parametrize(

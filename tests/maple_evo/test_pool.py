@@ -27,6 +27,8 @@ TEAMS = [Team((Member(POLICIES[0].id), *[Member(policy.id)] * 3)) for policy in 
 class Shuffled:
     """Ranks in this process, which answer in a random order. Training answers last."""
 
+    cores, group = 1, None
+
     def __init__(self, size, seed=0):
         self.size, self.traffic, self.rng, self.waited = size, 0, random.Random(seed), False
         self.workers, self.waiting, self.log = {r: Worker() for r in range(1, size)}, {}, []
@@ -106,7 +108,7 @@ def test_free_ranks_evaluate_during_training_and_play_a_costly_learners_episodes
         spec = ranks.local.env.spec
         method = config.resolved(spec).method.build(spec, Seeds(0))
         pool = Pool(ranks, method.plans)
-        pool.build("cpu", [None, None])
+        pool.build("cpu", {})
         outcomes = [method.generation(pool, Seeds(0, n)) for n in (1, 2, 3)]
         results.append((pool.steps, list(outcomes[-1].teams), outcomes[-1].metrics))
     assert results[0] == results[1]

@@ -10,7 +10,7 @@ from maple_evo.rl_inner.data.team_steps import NOBODY
 from maple_evo.rl_inner.learner import Lesson
 from maple_evo.rl_inner.learners.compiled import CompiledBackend
 from maple_evo.rl_inner.learners.late_pay import LatePay
-from maple_evo.rl_inner.learners.team_batches import TeamBatches, training_discount
+from maple_evo.rl_inner.learners.team_batches import TeamBatches, summed_rewards, training_discount
 from maple_evo.rl_inner.rollout import Match, blank_team, play
 from maple_evo.rl_inner.rollouts.forward import Exploration
 from maple_evo.rl_inner.settings.team_td3 import TeamTd3Settings
@@ -104,7 +104,17 @@ def test_the_horizon_grows_only_where_actions_are_continuous(actions, late_horiz
     assert horizons == pytest.approx([20, late_horizon])
 
 
-@pytest.mark.parametrize(("native", "updates"), [(True, [800] * 3), (False, [800, 400, 100])])
+@pytest.mark.parametrize(("falls", "horizon", "summed"), [(False, 20, 1), (True, 100, 3)])
+def test_a_body_has_a_short_horizon_unless_it_falls(falls, horizon, summed):
+    spec = team_spec("test", 1, 32, DIAL, ("a", "b"), version=1)
+    spec = spec.model_copy(update={"native": False, "discount": 0.99})
+    replay = replay_of(spec, [episode(spec, np.ones((60, 2)), terminated=falls)])
+    assert 1 / (1 - training_discount(replay, 0)) == pytest.approx(horizon)
+    assert training_discount(replay, 10**4) == pytest.approx(0.99)
+    assert summed_rewards(replay) == summed
+
+
+@pytest.mark.parametrize(("native", "updates"), [(True, [800] * 3), (False, [800, 400, 200])])
 def test_only_an_intricate_task_gets_fewer_updates_in_later_lessons(native, updates):
     spec = team_spec("test", 1, 32, DIAL, ("a", "b"), version=1)
     spec, settings = spec.model_copy(update={"native": native}), TeamTd3Settings(updates=800)

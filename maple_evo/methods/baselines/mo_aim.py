@@ -15,7 +15,8 @@ from maple_evo.methods.baselines.islands import Islands, IslandSettings, Kinds
 from maple_evo.methods.method import Method
 from maple_evo.methods.variants import mutant
 from maple_evo.operators import niches, survival
-from maple_evo.pool.pool import Pool, Training
+from maple_evo.pool.pool import Pool
+from maple_evo.pool.training import Training
 from maple_evo.seeds import Seeds
 
 MainlandTeam = tuple[Team, Kinds]  # with the island that each member came from

@@ -11,7 +11,8 @@ from maple_evo.envs.settings import Count
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.methods.baselines.islands import Islands, IslandSettings, Kinds
 from maple_evo.methods.method import Method
-from maple_evo.pool.pool import Pool, Training
+from maple_evo.pool.pool import Pool
+from maple_evo.pool.training import Training
 from maple_evo.rl_inner.data.steps import dealt, flatten
 from maple_evo.rl_inner.data.trajectories import Trajectories
 from maple_evo.rl_inner.rollout import Match
@@ -45,6 +46,8 @@ class _IslandBatches(MrlLearner):
 
 class MrlMethod(IslandSettings):
     """Species that learn by PPO on islands, and move to where they thrive (Leibo et al. 2019)"""
+
+    learners_play: ClassVar[bool] = False
 
     name: str = "mrl"
     learner: MrlLearner

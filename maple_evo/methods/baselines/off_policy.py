@@ -9,7 +9,8 @@ from maple_evo.methods.baselines.population import (
     PopulationSettings,
 )
 from maple_evo.methods.method import Method
-from maple_evo.pool.pool import Pool, Training
+from maple_evo.pool.pool import Pool
+from maple_evo.pool.training import Training
 from maple_evo.rl_inner.settings.off_policy import MaddpgSettings, PcmaSacSettings, SacSettings
 from maple_evo.seeds import Seeds
 

@@ -3,6 +3,7 @@
 The teams learn alone. NSGA-II only chooses which of their past selves the archive keeps.
 """
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import ClassVar, Self
 
@@ -14,7 +15,7 @@ from maple_evo.archive.state import Stateful
 from maple_evo.envs.settings import STEP_LIMIT, Count, Weight, by_environment
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.errors import InputError
-from maple_evo.methods.anchors import AnchorSet
+from maple_evo.methods.anchors import BLOCK, AnchorSet, block_size
 from maple_evo.methods.baselines.flat_keys import FlatKeys
 from maple_evo.methods.inherit import inherit
 from maple_evo.methods.memory import (
@@ -29,17 +30,20 @@ from maple_evo.methods.scale import Scale
 from maple_evo.methods.survivors import Survivors
 from maple_evo.methods.wind_up import wind_up
 from maple_evo.operators import preferences
-from maple_evo.pool.pool import Pool, Training
+from maple_evo.pool.pool import Pool
+from maple_evo.pool.training import Training
 from maple_evo.rl_inner.learner import LearnerSettings, MemoryUse, Workload
 from maple_evo.seeds import Seeds
 
 
 class PopulationSettings(FlatKeys):
+    learners_play: ClassVar[bool] = True  # if they are on-policy, and so replicas can divide that
+
     teams: Count = by_environment()
     """Team preferences, each with one learning team."""
     preference: tuple[Weight, ...] | None = None
     """A single team's weights on the objectives; by default even."""
-    block: Count = 4
+    block: Count = BLOCK
     """Teams trained as one stack, on one rank."""
     survivors: Count = by_environment()
     """Teams that NSGA-II keeps to work with."""
@@ -64,6 +68,12 @@ class PopulationSettings(FlatKeys):
         elif not self.is_set("rounds"):  # or selection would take most of a single team's steps
             method = method.with_values({"rounds": 4 * method.value("rounds")})
         return method.with_defaults({"survivors": 6 + 2 * method.teams})
+
+    def widened(self, spec: EnvSpec, width: int, written: Self) -> Self:
+        block = self.block if written.is_set("block") else block_size(self.teams, spec, width)
+        blocks = math.ceil(self.teams / block) * len(spec.roles)
+        learner = self.learner.widened(spec, width if self.learners_play else 1, blocks)
+        return self.model_copy(update={"block": block, "learner": learner})
 
     def _check_preference(self, preference: tuple[float, ...], spec: EnvSpec) -> None:
         if len(preference) != len(spec.objectives) or not any(preference):

@@ -25,7 +25,8 @@ from maple_evo.methods.variants import Trial, Variants
 from maple_evo.methods.wind_up import wind_up
 from maple_evo.operators import assembly, preferences
 from maple_evo.pool.journal import restored
-from maple_evo.pool.pool import Pool, Training
+from maple_evo.pool.pool import Pool
+from maple_evo.pool.training import Training
 from maple_evo.pool.worker import Keep
 from maple_evo.seeds import Seeds
 
@@ -66,9 +67,7 @@ class Maple(Stateful):
     def generation(self, pool: Pool, seeds: Seeds) -> Outcome:
         """The steps are numbered as in docs/maple.md. Step 1 is the anchors themselves."""
         # 2. TD3 improves each anchor under its preference. Meanwhile the archive's teams play.
-        training = self.begin_training(pool, seeds)
-        scores = self.evaluate(pool, self.teams_from_archive(pool, seeds), seeds)
-        metrics = self.anchors.finish(pool, training, seeds)
+        scores, metrics = self.train(pool, seeds)
 
         # 3. CEM samples variants.
         with_variants = self.vary(pool, seeds)
@@ -87,18 +86,35 @@ class Maple(Stateful):
         metrics |= self.refresh(pool, seeds)
         return self.survivors.outcome(metrics)
 
-    def begin_training(self, pool: Pool, seeds: Seeds) -> Training:
-        """Gives the generation's lessons, each after its own exploration. The last is under way."""
+    def train(self, pool: Pool, seeds: Seeds) -> tuple[dict[Team, Scores], dict[str, float]]:
+        """-> the scores of the archive's teams, and the learners' metrics"""
         if not self.anchors.teams:
             self.anchors.start(pool, pins={})
-        share, explored = self.settings.exploring_share, 0
-        wanted, self.selection_steps = self.selection_steps * share / (1 - share), 0
+        training = self.begin_training(pool, seeds)
+        scores = self.evaluate(pool, self.teams_from_archive(pool, seeds), seeds)
+        return scores, self.finish_training(pool, training, seeds)
+
+    def finish_training(self, pool: Pool, training: Training, seeds: Seeds) -> dict[str, float]:
+        return self.anchors.finish(pool, training, seeds)
+
+    def exploring_steps(self) -> float:
+        """Those that are due to exploring, after all that selection has taken since last asked."""
+        share, taken = self.settings.exploring_share, self.selection_steps
+        self.selection_steps = 0
+        return taken * share / (1 - share)
+
+    def take_unlearned(self) -> Recorded:
+        rounds, self.unlearned = self.unlearned, []
+        return [role[0].joined(role) for role in zip(*rounds, strict=True)]
+
+    def begin_training(self, pool: Pool, seeds: Seeds) -> Training:
+        """Gives the generation's lessons, each after its own exploration. The last is under way."""
+        wanted, explored = self.exploring_steps(), 0
         for number in itertools.count():
             before = pool.steps
-            latest = self.explore(pool, seeds, number)
-            rounds, self.unlearned = [*self.unlearned, latest], []
+            self.unlearned.append(self.explore(pool, seeds, number))
             explored += pool.steps - before
-            recorded = [role[0].joined(role) for role in zip(*rounds, strict=True)]
+            recorded = self.take_unlearned()
             training = self.anchors.begin(pool, self.scale.span, seeds, recorded, number)
             has_enough = explored >= wanted or not self.settings.has_off_policy_learner
             if number + 1 >= self.settings.lessons and has_enough:

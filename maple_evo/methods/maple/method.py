@@ -33,10 +33,16 @@ class MapleMethod(MapleSettings):
         replayed = (teams * self.heats + self.survivors) / 2 if self.heats else 2.5 * self.survivors
         steps = (teams + replayed) * self.episodes * length * self.candidate_share(spec, length)
         if self.has_off_policy_learner:
-            explored = self.lessons * self.explorers(length) * length
+            explored = self.lessons * self._explored_steps(spec, length)
             steps = max(steps + explored, steps / (1 - self.exploring_share))
         lesson = sum(learner.own_steps(length) for learner in self.learners) / len(self.learners)
         return steps + lesson * self.lessons * self.anchors * len(spec.roles)
+
+    def _explored_steps(self, spec: EnvSpec, length: float) -> float:
+        """For one lesson."""
+        if self.is_steered and spec.has_cheap_steps:
+            return self.learner.explored(self.explorers(length)) * length
+        return self.explorers(length) * length
 
     def memory(self, spec: EnvSpec, outlook: Outlook) -> MemoryUse:
         length, teams = outlook.episode_steps, self.new_teams(spec)
@@ -44,8 +50,8 @@ class MapleMethod(MapleSettings):
         # The first generation explores before it has seen how long episodes are.
         first = self.explorers(spec.horizon or math.inf) * length
         if self.is_steered:
-            first = self.explorers(length) * length
-        explored = self.explorers(length) * length if outlook.generations > 1 else first
+            first = self._explored_steps(spec, length)
+        explored = self._explored_steps(spec, length) if outlook.generations > 1 else first
         reused = 0.0
         if self.reuse and self.has_off_policy_learner:
             rivals = min(self.survivors, teams * (outlook.generations - 1))

@@ -1,5 +1,6 @@
 """The settings of the `maple` method."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainValidator, SerializeAsAny, ValidationInfo
@@ -7,12 +8,13 @@ from pydantic import Field, PlainValidator, SerializeAsAny, ValidationInfo
 from maple_evo.envs.settings import Count, Number, Settings, Share, Whole, by_environment
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.errors import InputError
+from maple_evo.methods.anchors import BLOCK, block_size
 from maple_evo.methods.choice import Learners, choose_learners
 from maple_evo.methods.maple.presets import can_scout, has_discrete_cem, preset_defaults
 from maple_evo.methods.method import MethodSettings, Tuning
 from maple_evo.methods.variants import CemSettings
 from maple_evo.pool.worker import Keep
-from maple_evo.rl_inner.learner import LearnerSettings
+from maple_evo.rl_inner.learner import DEFAULT_WIDTH, LearnerSettings
 from maple_evo.rl_inner.settings.td3_settings import Td3Settings
 from maple_evo.rl_inner.settings.team_td3 import TeamTd3Settings
 from maple_evo.seeds import MAX_EPISODES
@@ -76,6 +78,8 @@ class MapleSettings(MethodSettings):
     """Where episodes are short, more are played, to reach about this many steps."""
     reuse: bool = by_environment()
     """Off-policy anchors also learn from the candidates' episodes."""
+    overlap: bool = by_environment()
+    """Learning goes on during selection; by default in a wide run on a compiled task."""
     noise: Share = 0.3
     """Their action noise, where actions span -1 to 1, or the chance of a random discrete action."""
     archive: bool = True
@@ -95,6 +99,11 @@ class MapleSettings(MethodSettings):
     def has_off_policy_learner(self) -> bool:
         """If so, MAPLE plays the episodes that it learns from. Other learners play their own."""
         return any(learner.off_policy for learner in self.learners)
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether a block's anchors share their networks."""
+        return all(isinstance(each, Td3Settings) and each.shared for each in self.learners)
 
     @property
     def is_steered(self) -> bool:
@@ -133,9 +142,23 @@ class MapleSettings(MethodSettings):
         if has_discrete_cem(spec):
             update["cem"] = self.cem.where_unset(DISCRETE_CEM)
         update["learner"] = learners if len(learners) > 1 else learners[0]
-        shared = all(isinstance(learner, Td3Settings) and learner.shared for learner in learners)
-        defaults["block"] = (self.anchors or defaults["anchors"]) if shared else 4
+        defaults["block"] = (self.anchors or defaults["anchors"]) if self.is_shared else BLOCK
         return self.model_copy(update=update).with_defaults(defaults)
+
+    def widened(self, spec: EnvSpec, width: int, written: Self) -> Self:
+        plays_for_itself = self.is_steered and spec.has_cheap_steps
+        if self.overlap and not plays_for_itself:
+            raise InputError("method.overlap needs the default learner, and a compiled task")
+        update: dict[str, Any] = {}
+        if written.block is None and not self.is_shared:
+            update["block"] = block_size(self.anchors, spec, width)
+        if written.exploration is None and not spec.has_cheap_steps and width > DEFAULT_WIDTH:
+            update["exploration"] = max(self.exploration, width - 1)  # an episode for each rank
+        blocks = math.ceil(self.anchors / update.get("block", self.block)) * len(spec.roles)
+        learners = tuple(learner.widened(spec, width, blocks) for learner in self.learners)
+        update["learner"] = learners if len(learners) > 1 else learners[0]
+        overlap = plays_for_itself and width > DEFAULT_WIDTH
+        return self.model_copy(update=update).with_defaults({"overlap": overlap})
 
     def explorers(self, length: float) -> int:
         """Noisy episodes per lesson. Each costs a reset, so there is a limit."""

@@ -1,44 +1,34 @@
-"""Ranks under MPI: rank 0 leads and also works, and the others serve it.
-
-Nothing here waits inside MPI. MPICH's blocking calls spin, and would starve the working ranks
-wherever there are more ranks than cores.
-"""
+"""Rank 0 leads and also works, and the other ranks serve it."""
 
 import os
 import pickle
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 from mpi4py import MPI
 
 from maple_evo.envs import activity
 from maple_evo.errors import BAD_INPUT, STOPPED_EARLY, exits_as_errors, explain
+from maple_evo.pool.mpi.group import MpiGroup, all_gathered
+from maple_evo.pool.mpi.waiting import WAIT
 from maple_evo.pool.scheduler import HANDS_ON
 from maple_evo.pool.worker import Call, Worker
+from maple_evo.process.cores import own_allowance, usable_cores
 
-T = TypeVar("T")
 WORLD = MPI.COMM_WORLD
 _PATIENCE = 3.0  # seconds that a failed rank gives rank 0 to report for it
 _LOOK_UP = 0.2  # seconds after which a waiting rank 0 looks whether it should stop
-_SHORTEST, _LONGEST = (20e-6 if WORLD.size <= HANDS_ON else 3e-4), 5e-3  # sleeps, in seconds
-_TRANSFER = 0.02 if WORLD.size <= HANDS_ON else 0
 
 
-def _wait(poll: Callable[[], T | None], eager: float = 0) -> T:
-    """Sleep between polls for a share of the time waited so far. A transfer needs both ends to
-    poll, so for the first `eager` seconds this only lets other processes go first."""
-    start = time.monotonic()
-    while (result := poll()) is None:
-        waited = time.monotonic() - start
-        if waited < eager:
-            os.sched_yield()
-        else:
-            time.sleep(min(max(waited / 20, _SHORTEST), _LONGEST))
-    return result
+def _count_cores() -> int:
+    """All ranks do this together, first."""
+    cores = usable_cores(all_gathered(WORLD, own_allowance()))
+    WAIT.fit(WORLD.size, cores)
+    return cores
 
 
 @contextmanager
@@ -67,8 +57,7 @@ def _arriving(source: int) -> tuple[MPI.Request, memoryview] | None:
 
 
 def _complete(*transfers: tuple[MPI.Request, Any]) -> None:
-    requests = [request for request, _ in transfers]
-    _wait(lambda: MPI.Request.Testall(requests) or None, _TRANSFER)
+    WAIT.complete(*(request for request, _ in transfers))
 
 
 def _abort(status: int, message: str) -> NoReturn:
@@ -83,7 +72,10 @@ def _abort(status: int, message: str) -> NoReturn:
 class MpiLink:
     """Transfers go on side by side, so that a slow rank holds up no other."""
 
+    group = MpiGroup
+
     def __init__(self) -> None:
+        self.cores = _count_cores()
         self.size, self.traffic, self._busy = WORLD.size, 0, 0
         self._outgoing: list[tuple[MPI.Request, bytes]] = []
         self._incoming: list[tuple[MPI.Request, memoryview]] = []
@@ -99,7 +91,7 @@ class MpiLink:
         if self.size <= HANDS_ON:
             self.flush()
         deadline = time.monotonic() + _LOOK_UP
-        _wait(lambda: self._arrived() is not None or time.monotonic() > deadline or None)
+        WAIT.until(lambda: self._arrived() is not None or time.monotonic() > deadline or None)
 
     def _arrived(self) -> int | None:
         self._outgoing = [(request, sent) for request, sent in self._outgoing if not request.Test()]
@@ -135,14 +127,15 @@ def _on_rank(rank: int, status: int, message: str) -> tuple[int, str]:
 
 
 def _next_order() -> Any:
-    transfer = _wait(lambda: _arriving(0))
+    transfer = WAIT.until(lambda: _arriving(0))
     _complete(transfer)
     return pickle.loads(transfer[1])
 
 
 def serve() -> tuple[int, Any]:
     """Work for rank 0 until released. -> its exit status and result"""
-    worker = Worker(WORLD.rank)
+    _count_cores()
+    worker = Worker(WORLD.rank, MpiGroup)
     try:
         with exits_as_errors():
             while (order := _next_order())[0] == "do":
@@ -159,6 +152,6 @@ def serve() -> tuple[int, Any]:
             request.Test()  # which keeps the message moving
             return True if time.monotonic() > deadline else None
 
-        _wait(patience_is_over)
+        WAIT.until(patience_is_over)
         _abort(*failure)
     return order[1]

@@ -1,0 +1,1 @@
+"""Ranks under MPI. Importing any of these modules starts MPI."""
