@@ -46,10 +46,11 @@ lint: .venv/core
 	.venv-peers/bin/python -m pip install --quiet -r $<
 	touch $@
 
-# ARGS=--write puts the first three's tables into docs/results.md.
+# ARGS=--write puts the first four's tables into docs/results.md.
 benchmark: install .venv-peers/installed
 	$(BIN)/python benchmarks/speed.py $(ARGS)
-	$(BIN)/python benchmarks/scaling.py $(ARGS)
+	$(BIN)/python benchmarks/scaling $(ARGS)
+	$(BIN)/python benchmarks/growth.py $(ARGS)
 	$(BIN)/python benchmarks/battles.py $(ARGS)
 	$(BIN)/python benchmarks/adapter.py
 	$(BIN)/python benchmarks/inspecting.py

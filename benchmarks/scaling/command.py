@@ -1,0 +1,127 @@
+"""Times each race at several widths and rank counts. Finished runs are kept, and not repeated."""
+
+import argparse
+import json
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from tables import emit
+
+from scaling.replay import Handling, Network, Recording, replayed
+
+BENCHMARKS = Path(__file__).parents[1]
+OUTPUT = BENCHMARKS.parent / "runs/out/scaling"
+
+
+class Setup(NamedTuple):
+    race: str
+    width: int
+    ranks: int  # of the real run
+    modelled: int = 0  # the ranks on which its schedule is replayed
+
+    @property
+    def name(self) -> str:
+        return f"{self.race}-width{self.width}-ranks{self.ranks}"
+
+
+# A schedule that was recorded on one rank takes the cost of messages from this one.
+CROWDED = Setup("assurance", 32, 32, modelled=32)
+SETUPS = [
+    Setup("assurance", 1, 1),
+    Setup("assurance", 4, 1),
+    Setup("assurance", 4, 2, modelled=2),
+    CROWDED,
+    Setup("assurance", 32, 1, modelled=32),
+    Setup("assurance", 256, 1, modelled=256),
+    Setup("combat", 4, 1),
+    Setup("combat", 32, 1, modelled=32),
+    Setup("waiting", 4, 1),
+    Setup("waiting", 32, 32, modelled=32),
+]
+
+
+def _folder(output: Path, setup: Setup, seed: int) -> Path:
+    return output / f"{setup.name}-seed{seed}"
+
+
+def _read(output: Path, setup: Setup, seeds: Sequence[int]) -> list[Recording]:
+    """Those that are finished."""
+    found = []
+    for seed in seeds:
+        paths = [_folder(output, setup, seed) / f"rank{n}.json" for n in range(setup.ranks)]
+        if all(path.exists() for path in paths):
+            found.append([json.loads(path.read_text()) for path in paths])
+    return found
+
+
+def _record(output: Path, setup: Setup, seed: int) -> None:
+    folder = _folder(output, setup, seed).absolute()
+    folder.mkdir(parents=True, exist_ok=True)
+    launcher = [Path(sys.executable).with_name("mpirun"), "-n", str(setup.ranks)]
+    command = [sys.executable, "-m", "scaling.recording", setup.race, str(setup.width), str(seed)]
+    subprocess.run(
+        [*(launcher if setup.ranks > 1 else []), *command, folder], cwd=BENCHMARKS, check=True
+    )
+
+
+def _rows(runs: dict[Setup, list[Recording]]) -> Iterator[list[str]]:
+    def median(setup: Setup, figure: Callable[[Recording], float]) -> float:
+        return float(np.median([figure(recording) for recording in runs[setup]]))
+
+    def seconds(recording: Recording) -> float:
+        return recording[0]["seconds"]
+
+    def rate(recording: Recording) -> float:
+        return recording[0]["steps"] / recording[0]["seconds"]
+
+    def busiest(recording: Recording) -> float:
+        return max(rank["cpu"] for rank in recording)
+
+    for setup, recordings in runs.items():
+        alone = [other for other in runs if (other.race, other.ranks) == (setup.race, 1)]
+        best = min(alone or [setup], key=lambda other: median(other, seconds))
+        base, model = median(best, seconds), ""
+        if setup.modelled and (setup.ranks > 1 or CROWDED in runs):
+            times = [
+                replayed(
+                    each,
+                    setup.modelled,
+                    Network(),
+                    Handling.of(each if setup.ranks > 1 else runs[CROWDED][0]),
+                )
+                for each in recordings
+            ]
+            model = f"{np.median(times):.1f} s, {base / np.median(times):.1f}x on {setup.modelled}"
+        yield [
+            f"`{setup.race}`",
+            str(setup.width),
+            str(setup.ranks),
+            ", ".join(f"{seconds(recording):.1f}" for recording in recordings),
+            f"{base / median(setup, seconds):.2f}x",
+            f"{median(setup, rate) / median(best, rate):.1f}x",
+            f"{median(setup, busiest) / median(best, busiest):.0%}",
+            model,
+        ]
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser("python benchmarks/scaling", description=__doc__)
+    names = [setup.name for setup in SETUPS]
+    parser.add_argument("--only", nargs="*", choices=names, default=names, help="run just these")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[101, 102, 103])
+    parser.add_argument("--output", type=Path, default=OUTPUT)
+    parser.add_argument("--write", action="store_true", help="put the table into docs/results.md")
+    options = parser.parse_args(arguments)
+    for seed in options.seeds:
+        for setup in SETUPS:
+            if setup.name in options.only and not _read(options.output, setup, [seed]):
+                _record(options.output, setup, seed)
+    runs = {setup: _read(options.output, setup, options.seeds) for setup in SETUPS}
+    header = ["Race", "Width", "Real ranks", "Seconds, by seed", "Sooner", "Steps a second"]
+    header += ["Busiest rank's CPU time", "Model"]
+    rows = _rows({setup: found for setup, found in runs.items() if found})
+    emit("ranks", header, list(rows), options.write)
