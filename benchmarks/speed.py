@@ -38,18 +38,20 @@ CONTESTS = {  # the unit, and the entrants with ours first
         "VMAS": "peers.vmas_spread:stepping",
     }),
 }  # fmt: skip
+FLOPS = {  # of the networks' multiply-adds, for one unit of a contest
+    "TD3": work.flops_per_td3_update(),
+    "IPPO on spread": work.flops_per_ippo_step(),
+    **{f"Evaluation on `{task}`": work.flops_per_step(task) for task in work.SIZES},
+}
 PRODUCTS = {library: f"ours:matrix_product {library}" for library in ("numpy", "torch")}
 
 
 def rows(title: str, rounds: int) -> Iterator[list[str]]:
     unit, entrants = CONTESTS[title]
-    task = next((name for name in work.SIZES if title == f"Evaluation on `{name}`"), None)
-    results = contest(entrants | (PRODUCTS if task else {}), rounds)
-    if task:
+    results = contest(entrants | (PRODUCTS if title in FLOPS else {}), rounds)
+    if title in FLOPS:
         peak = max(results.pop(library).rate for library in PRODUCTS)
-        results[f"matrix product, {peak / 1e9:.0f} GFLOP/s"] = Result(
-            peak / work.flops_per_step(task), 0
-        )
+        results[f"matrix product, {peak / 1e9:.0f} GFLOP/s"] = Result(peak / FLOPS[title], 0)
     ours = [result.rate for name, result in results.items() if name.startswith("ours")]
     for place, (name, (rate, warm_up)) in enumerate(results.items()):
         style = "{:.0%}" if name.startswith("matrix") else "{:,.2f}x"

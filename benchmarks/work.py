@@ -13,6 +13,7 @@ HIDDEN = (64, 64)
 ANCHORS, OBSERVED, ACTIONS, BATCH, UPDATES, REPLAY = 4, 17, 2, 128, 150, 200_000
 # IPPO on a spread of two agents and two landmarks, with episodes of 25 steps.
 EPISODES, HORIZON, EPOCHS, MINIBATCHES, BATCHES = 82, 25, 4, 4, 8
+SPREAD_OBSERVED = 14
 # Evaluation: teams of four networks of their own.
 TEAMS, SEATS, TEAM_EPISODES = 64, 4, 32
 SIZES = {"assurance": (17, *HIDDEN, 2), "catch": (16, *HIDDEN, 3)}
@@ -22,8 +23,31 @@ WORLDS = 4096  # for stepping alone
 HOPPER = "mo-hopper-2d-v4"  # where each side keeps its own defaults
 
 
+def _forward(*sizes: int) -> int:
+    return sum(2 * a * b for a, b in pairwise(sizes))
+
+
+def _trained(*sizes: int) -> int:
+    """Forward, back to every layer's input but the first's, and to the weights."""
+    return 2 * _forward(*sizes) + _forward(*sizes[1:])
+
+
 def flops_per_step(task: str) -> int:
-    return SEATS * sum(2 * a * b for a, b in pairwise(SIZES[task]))
+    return SEATS * _forward(*SIZES[task])
+
+
+def flops_per_td3_update() -> float:
+    actor, critic = (OBSERVED, *HIDDEN, ACTIONS), (OBSERVED + ACTIONS, *HIDDEN, 1)
+    every_update = _forward(*actor) + 2 * _forward(*critic) + 2 * _trained(*critic)
+    every_other = _trained(*actor) + 2 * _forward(*critic)
+    return BATCH * (every_update + every_other / 2)
+
+
+def flops_per_ippo_step() -> int:
+    """Two agents play, are valued, and are learned from in each epoch."""
+    actor, critic = (SPREAD_OBSERVED, *HIDDEN, 5), (SPREAD_OBSERVED, *HIDDEN, 1)
+    once = _forward(*actor) + _forward(*critic)
+    return 2 * (once + EPOCHS * (_trained(*actor) + _trained(*critic)))
 
 
 def population(task: str, teams: int = TEAMS) -> list[NDArray[np.float32]]:
