@@ -41,10 +41,10 @@ def _discount_for_a_gait(replay: TeamReplay, lessons: int) -> float:
     """A gait repeats, so a short horizon shows its worth. Only a fall needs a long one."""
     longest = 1 / (1 - replay.discount) if replay.discount < 1 else LONGEST_HORIZON
     short = min(GAIT_HORIZON * 2 ** min(lessons / GAIT_DOUBLING_LESSONS, 16), longest)
-    return 1 - 1 / (short * (longest / short) ** _falling(replay))
+    return 1 - 1 / (short * (longest / short) ** falling(replay))
 
 
-def _falling(replay: TeamReplay) -> float:
+def falling(replay: TeamReplay) -> float:
     """From 0 if episodes run to their limit, to 1 if all steps lead to an earlier end."""
     last_rows = (np.arange(len(replay)) + replay.rows_left) % len(replay)
     return float(replay.peers.mean(replay.terminated[last_rows].mean(keepdims=True))[0] ** 2)
@@ -53,7 +53,7 @@ def _falling(replay: TeamReplay) -> float:
 def summed_rewards(replay: TeamReplay) -> int:
     """In a target. Each brings news sooner, and also exploration's noise."""
     most = min(1 + replay.longest // 16, 3)
-    return 1 + round((most - 1) * _falling(replay)) if replay.is_intricate else most
+    return 1 + round((most - 1) * falling(replay)) if replay.is_intricate else most
 
 
 @compiled

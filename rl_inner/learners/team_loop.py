@@ -23,7 +23,7 @@ from maple_evo.rl_inner.learner import TRAINING_SEEDS, Anchors, Block, Lesson
 from maple_evo.rl_inner.learners.backend import Backend
 from maple_evo.rl_inner.learners.graphs import Graphs, Metrics, Tensors
 from maple_evo.rl_inner.learners.late_pay import LatePay
-from maple_evo.rl_inner.learners.team_batches import TeamBatches
+from maple_evo.rl_inner.learners.team_batches import TeamBatches, falling
 from maple_evo.rl_inner.learners.team_td3 import TeamTd3
 from maple_evo.rl_inner.learners.torch_device import training_mode
 from maple_evo.rl_inner.rollout import play
@@ -169,6 +169,8 @@ class TeamLearner(Stateful):
             rows = rows_toward_goals(replay, rows, self._lessons, rng)
             batches = TeamBatches(replay, rewards, rows, lesson, settings, self._lessons)
             wanted = settings.updates_after(self._lessons, self._env.spec)
+            if replay.is_intricate:  # a fall's longer horizon takes more updates to fill
+                wanted = round(wanted * (1 + falling(replay)))
             for done in range(0, wanted, self._chunk):
                 drawn = batches.draw(min(self._chunk, wanted - done), rng)
                 metrics = self._descend(drawn, actor_lr)
