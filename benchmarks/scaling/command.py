@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -28,12 +29,11 @@ class Setup(NamedTuple):
         return f"{self.race}-width{self.width}-ranks{self.ranks}"
 
 
-# A schedule that was recorded on one rank takes the cost of messages from this one.
-CROWDED = Setup("assurance", 32, 32, modelled=32)
+PAIR, CROWDED = Setup("assurance", 4, 2, modelled=2), Setup("assurance", 32, 32, modelled=32)
 SETUPS = [
     Setup("assurance", 1, 1),
     Setup("assurance", 4, 1),
-    Setup("assurance", 4, 2, modelled=2),
+    PAIR,
     CROWDED,
     Setup("assurance", 32, 1, modelled=32),
     Setup("assurance", 256, 1, modelled=256),
@@ -60,12 +60,22 @@ def _read(output: Path, setup: Setup, seeds: Sequence[int]) -> list[Recording]:
 
 def _record(output: Path, setup: Setup, seed: int) -> None:
     folder = _folder(output, setup, seed).absolute()
-    folder.mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)  # an unfinished run starts afresh
     launcher = [Path(sys.executable).with_name("mpirun"), "-n", str(setup.ranks)]
     command = [sys.executable, "-m", "scaling.recording", setup.race, str(setup.width), str(seed)]
     subprocess.run(
         [*(launcher if setup.ranks > 1 else []), *command, folder], cwd=BENCHMARKS, check=True
     )
+    shutil.rmtree(folder / "runs")
+
+
+def _handling(recording: Recording, runs: dict[Setup, list[Recording]]) -> Handling:
+    """A run on one rank has no messages. It takes the cost of jobs from 32 real ranks, and that of
+    exchanges from two, which had a core each."""
+    if len(recording) > 1:
+        return Handling.of(recording)
+    exchange = Handling.of(runs[PAIR][0]).exchange_seconds
+    return Handling.of(runs[CROWDED][0])._replace(exchange_seconds=exchange)
 
 
 def _rows(runs: dict[Setup, list[Recording]]) -> Iterator[list[str]]:
@@ -85,14 +95,9 @@ def _rows(runs: dict[Setup, list[Recording]]) -> Iterator[list[str]]:
         alone = [other for other in runs if (other.race, other.ranks) == (setup.race, 1)]
         best = min(alone or [setup], key=lambda other: median(other, seconds))
         base, model = median(best, seconds), ""
-        if setup.modelled and (setup.ranks > 1 or CROWDED in runs):
+        if setup.modelled and (setup.ranks > 1 or {PAIR, CROWDED} <= runs.keys()):
             times = [
-                replayed(
-                    each,
-                    setup.modelled,
-                    Network(),
-                    Handling.of(each if setup.ranks > 1 else runs[CROWDED][0]),
-                )
+                replayed(each, setup.modelled, Network(), _handling(each, runs))
                 for each in recordings
             ]
             model = f"{np.median(times):.1f} s, {base / np.median(times):.1f}x on {setup.modelled}"

@@ -7,7 +7,6 @@ import json
 import os
 import pickle
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from functools import partial, wraps
@@ -153,16 +152,15 @@ def _described(work: Job | Divisible) -> dict[str, Any]:
     return {"method": "play", "grain": work.grain, "stretches": stretches}
 
 
-def _trained(config: dict[str, Any]) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        maple_evo.run(config | {"output": folder, "report_share": 0}, quiet=True)
+def _trained(config: dict[str, Any], output: Path) -> None:
+    maple_evo.run(config | {"output": output, "report_share": 0}, quiet=True)
 
 
 def record(race: Race, width: int, seed: int, folder: Path) -> None:
     """A first, brief run loads the libraries and kernels, which is start-up."""
     config = race.config | {"width": width, "seed": seed}
     brief = {"method": config["method"] | race.warm_up, "report_episodes": 2}
-    _trained(config | brief | {"budget": {"generations": 1}})
+    _trained(config | brief | {"budget": {"generations": 1}}, folder / "runs/warm-up")
 
     worker.time = SimpleNamespace(perf_counter=CLOCK)
     around(os, "fsync", partial(within, CLOCK.counted))
@@ -174,7 +172,7 @@ def record(race: Race, width: int, seed: int, folder: Path) -> None:
     if "torch" in sys.modules:
         replicas.watch()
     began = time.process_time()
-    _trained(config | {"budget": {"generations": 1000}})
+    _trained(config | {"budget": {"generations": 1000}}, folder / "runs/race")
 
     found = {
         "cpu": time.process_time() - began,

@@ -5,6 +5,7 @@ Every rank has a core, and every job takes the time that it was recorded to. Mes
 """
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ Recording = Sequence[dict[str, Any]]  # by rank
 
 class Network(NamedTuple):
     latency: float = 5e-6  # seconds
-    per_message: float = 1e-6
+    per_message: float = 2e-6
     bandwidth: float = 10e9  # bytes a second, to and from each rank
 
     def seconds(self, size: float, messages: int = 1) -> float:
@@ -31,8 +32,7 @@ class Handling(NamedTuple):
 
     job_seconds: float  # on rank 0, to send a job and take its result
     job_bytes: float
-    exchange_seconds: float  # on each of so many ranks
-    exchanging_ranks: int
+    exchange_seconds: float  # on each rank with replicas, to pack and average their values
 
     @classmethod
     def of(cls, recording: Recording) -> "Handling":
@@ -42,7 +42,7 @@ class Handling(NamedTuple):
         hosts = [rank for rank in recording if rank["exchanges"]]
         seconds = [rank["exchange_seconds"] / rank["exchanges"] for rank in hosts]
         exchange = float(np.mean(seconds or [0]))
-        return cls(leader["handling"] / jobs, leader["bytes"] / jobs, exchange, len(hosts))
+        return cls(leader["handling"] / jobs, leader["bytes"] / jobs, exchange)
 
 
 class Task:
@@ -116,15 +116,18 @@ def _lessons(recording: Recording) -> Iterator[dict[str, Any]]:
 def _lesson_seconds(
     lesson: dict[str, Any], place: Place, network: Network, handling: Handling
 ) -> float:
-    """Before each exchange, all wait for the slowest rank. Each takes two rounds of messages."""
+    """Before each exchange, all wait for the slowest rank. Then a few ranks take in all values,
+    and send the result back."""
     by_rank = [lesson["seconds"][place.numbers(rank)].sum(axis=0) for rank in place.ranks]
-    working, others = np.max(by_rank, axis=0).sum(), len(place.ranks) - 1
-    if not others:
-        return working
-    sizes = [size * (place.per_rank + 1) for size in lesson["means"]]
-    sizes += [size * place.replicas for size in lesson["gathered"]]
-    packing = handling.exchange_seconds * max(len(place.ranks) / handling.exchanging_ranks, 1)
-    return working + sum(2 * network.seconds(size / 2, others) + packing for size in sizes)
+    seconds, ranks = np.max(by_rank, axis=0).sum(), len(place.ranks)
+    if ranks == 1:
+        return seconds
+    slices, others = math.ceil(math.sqrt(ranks)), ranks - 1
+    sizes = [(place.per_rank * size / slices, size / slices) for size in lesson["means"]]
+    sizes += [(place.per_rank * size, place.replicas * size) for size in lesson["gathered"]]
+    for there, back in sizes:
+        seconds += network.seconds(others * there, others) + network.seconds(others * back, others)
+    return seconds + len(sizes) * handling.exchange_seconds
 
 
 def _divisible(work: dict[str, Any]) -> Divisible:

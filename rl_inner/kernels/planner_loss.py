@@ -1,4 +1,4 @@
-"""The loss of PCMA's planner with its gradient, compiled. `learners/planner.py` defines it in torch."""
+"""PCMA's planner loss with its gradient, compiled. `learners/planner.py` defines it in torch."""
 
 import math
 

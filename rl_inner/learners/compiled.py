@@ -182,11 +182,12 @@ class _PlannerLoss(torch.autograd.Function):
     def forward(context: Any, alpha: Tensor, given: tuple[Tensors, float, float]) -> Tensor:
         batch, clip, bonus = given
         logs = np.log(batch["proposed"].numpy().clip(min=1e-8))
-        columns = (batch[name].numpy() for name in ("old_plan_log", "team_advantage", "acted"))
         context.dalpha, scratch = np.zeros_like(logs), np.empty(logs.shape[-1], np.float32)
         loss = planner_loss(
-            alpha.detach().numpy(), logs, *columns, np.float32(clip), bonus, scratch, context.dalpha
-        )
+            alpha.detach().numpy(), logs, batch["old_plan_log"].numpy(),
+            batch["team_advantage"].numpy(), batch["acted"].numpy(), np.float32(clip), bonus,
+            scratch, context.dalpha,
+        )  # fmt: skip
         return torch.scalar_tensor(loss)
 
     @staticmethod

@@ -25,11 +25,11 @@ def test_replicas_wait_for_the_slowest_while_free_ranks_play(replay):
     schedule = [("submit", [{"method": "train"}]), ("submit", [play])]
     schedule += [("wait", [1]), ("wait", [0]), ("serial", 1)]
     recording = [{"schedule": schedule, "lessons": [lesson]}]
-    handling, free = replay.Handling(0, 0, 0, 2), replay.Network(0, 0, 1e99)
+    handling, free = replay.Handling(0, 0, 0), replay.Network(0, 0, 1e99)
     seconds = [replay.replayed(recording, size, free, handling) for size in (1, 2, 12)]
     assert seconds == pytest.approx([7 + 4 + 1, 5 + 2 + 1, 5 + 1], abs=0.11)
-    slow = replay.Network(0, 0, bandwidth=1000)  # the gradient goes out, and its mean comes back
-    assert replay.replayed(recording, 12, slow, handling) == pytest.approx(6 + 2)
+    slow = replay.Network(0, 0, bandwidth=1000)  # half a gradient goes out, and its mean comes back
+    assert replay.replayed(recording, 12, slow, handling) == pytest.approx(6 + 1)
 
 
 RECORD = """

@@ -4,22 +4,28 @@ import os
 import pickle
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NoReturn
 
-import numpy as np
 from mpi4py import MPI
 
 from maple_evo.envs import activity
 from maple_evo.errors import BAD_INPUT, STOPPED_EARLY, exits_as_errors, explain
-from maple_evo.pool.mpi.group import MpiGroup, all_gathered
+from maple_evo.pool.mpi.group import MpiGroup
+from maple_evo.pool.mpi.messages import (
+    WORLD,
+    Transfer,
+    all_gathered,
+    arriving,
+    complete,
+    packed,
+    received,
+    send,
+)
 from maple_evo.pool.mpi.waiting import WAIT
 from maple_evo.pool.scheduler import HANDS_ON
 from maple_evo.pool.worker import Call, Worker
 from maple_evo.process.cores import own_allowance, usable_cores
 
-WORLD = MPI.COMM_WORLD
 _PATIENCE = 3.0  # seconds that a failed rank gives rank 0 to report for it
 _LOOK_UP = 0.2  # seconds after which a waiting rank 0 looks whether it should stop
 
@@ -29,35 +35,6 @@ def _count_cores() -> int:
     cores = usable_cores(all_gathered(WORLD, own_allowance()))
     WAIT.fit(WORLD.size, cores)
     return cores
-
-
-@contextmanager
-def _as_one_item(content: bytes | memoryview) -> Iterator[list[Any]]:
-    """Before MPI 4, and so in Open MPI 4 and 5, a message has fewer than 2**31 items."""
-    datatype = MPI.BYTE.Create_contiguous(len(content)).Commit()
-    try:
-        yield [content, 1, datatype]
-    finally:
-        datatype.Free()  # a transfer that has begun keeps it
-
-
-def _send(rank: int, message: Any) -> tuple[MPI.Request, bytes]:
-    content = pickle.dumps(message, protocol=5)
-    with _as_one_item(content) as item:
-        return WORLD.Isend(item, dest=rank), content
-
-
-def _arriving(source: int) -> tuple[MPI.Request, memoryview] | None:
-    status = MPI.Status()
-    if (message := WORLD.Improbe(source=source, status=status)) is None:
-        return None
-    content = np.empty(status.Get_elements(MPI.BYTE), np.uint8).data
-    with _as_one_item(content) as item:
-        return message.Irecv(item), content
-
-
-def _complete(*transfers: tuple[MPI.Request, Any]) -> None:
-    WAIT.complete(*(request for request, _ in transfers))
 
 
 def _abort(status: int, message: str) -> NoReturn:
@@ -77,15 +54,15 @@ class MpiLink:
     def __init__(self) -> None:
         self.cores = _count_cores()
         self.size, self.traffic, self._busy = WORLD.size, 0, 0
-        self._outgoing: list[tuple[MPI.Request, bytes]] = []
-        self._incoming: list[tuple[MPI.Request, memoryview]] = []
+        self._outgoing: list[Transfer] = []
+        self._incoming: list[Transfer] = []
 
     def send(self, rank: int, calls: list[Call]) -> None:
-        self._outgoing.append(_send(rank, ("do", calls)))
-        self._busy, self.traffic = self._busy + 1, self.traffic + len(self._outgoing[-1][1])
+        self._outgoing.append(send(rank, packed(("do", calls))))
+        self._busy, self.traffic = self._busy + 1, self.traffic + len(self._outgoing[-1].content)
 
     def flush(self) -> None:
-        _complete(*self._outgoing, *self._incoming)
+        complete(*self._outgoing, *self._incoming)
 
     def wait(self) -> None:
         if self.size <= HANDS_ON:
@@ -94,16 +71,16 @@ class MpiLink:
         WAIT.until(lambda: self._arrived() is not None or time.monotonic() > deadline or None)
 
     def _arrived(self) -> int | None:
-        self._outgoing = [(request, sent) for request, sent in self._outgoing if not request.Test()]
-        self._incoming += iter(lambda: _arriving(MPI.ANY_SOURCE), None)
+        self._outgoing = [sent for sent in self._outgoing if not sent.request.Test()]
+        self._incoming += iter(lambda: arriving(MPI.ANY_SOURCE), None)
         if self.size <= HANDS_ON:
-            _complete(*self._incoming)
+            complete(*self._incoming)
         return next((n for n, (request, _) in enumerate(self._incoming) if request.Test()), None)
 
     def receive(self) -> tuple[int, list[tuple[Any, float]]] | None:
         if (place := self._arrived()) is None:
             return None
-        content = self._incoming.pop(place)[1]
+        content = self._incoming.pop(place).content
         rank, failure, results = pickle.loads(content)
         if failure:
             _abort(*failure)
@@ -115,7 +92,8 @@ class MpiLink:
         status, message = explain(error) if error else (0, "")
         if self._busy:
             _abort(*_on_rank(0, status, message))
-        _complete(*(_send(rank, ("stop", (status, result))) for rank in range(1, self.size)))
+        order = packed(("stop", (status, result)))
+        complete(*(send(rank, order) for rank in range(1, self.size)))
 
 
 def _on_rank(rank: int, status: int, message: str) -> tuple[int, str]:
@@ -126,30 +104,24 @@ def _on_rank(rank: int, status: int, message: str) -> tuple[int, str]:
     return status, message
 
 
-def _next_order() -> Any:
-    transfer = WAIT.until(lambda: _arriving(0))
-    _complete(transfer)
-    return pickle.loads(transfer[1])
-
-
 def serve() -> tuple[int, Any]:
     """Work for rank 0 until released. -> its exit status and result"""
     _count_cores()
     worker = Worker(WORLD.rank, MpiGroup)
     try:
         with exits_as_errors():
-            while (order := _next_order())[0] == "do":
-                _complete(_send(0, (WORLD.rank, None, worker.do(order[1]))))
+            while (order := received(0))[0] == "do":
+                complete(send(0, packed((WORLD.rank, None, worker.do(order[1])))))
             worker.close()
     except BaseException as error:
         # Rank 0 reports the first failure that it hears of, so that many failing ranks make one
         # message. It may be deep in a job of its own, and then the lowest failed rank speaks.
         failure = _on_rank(WORLD.rank, *explain(error))
-        request, _content = _send(0, (WORLD.rank, failure, None))
+        report = send(0, packed((WORLD.rank, failure, None)))
         deadline = time.monotonic() + _PATIENCE + min(0.3 * WORLD.rank, 10)
 
         def patience_is_over() -> bool | None:
-            request.Test()  # which keeps the message moving
+            report.request.Test()  # which keeps the message moving
             return True if time.monotonic() > deadline else None
 
         WAIT.until(patience_is_over)

@@ -19,7 +19,7 @@ class Waiting:
     """Polls eagerly at first, and only lets other processes go first. Then it sleeps in between."""
 
     def __init__(self) -> None:
-        self.eager, self.shortest_sleep = 0.0, 3e-4
+        self.eager, self.shortest_sleep = 0.0, 7e-4
 
     def fit(self, ranks: int, cores: int) -> None:
         """A rank with a core to itself loses nothing by keeping it busy for a while."""
@@ -39,7 +39,9 @@ class Waiting:
         return result
 
     def complete(self, *requests: MPI.Request) -> None:
-        self.until(lambda: MPI.Request.Testall(requests) or None)
+        """MPI may take in only one message a poll, so there is a poll for each."""
+        if requests:
+            self.until(lambda: any(MPI.Request.Testall(requests) for _ in requests) or None)
 
 
 WAIT = Waiting()
