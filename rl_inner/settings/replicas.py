@@ -12,8 +12,9 @@ from pydantic import Field
 from maple_evo.envs.settings import Count
 
 Replicas = Annotated[Count, Field(le=256)]
-WHOLE_BATCHES = 8  # so many replicas split a lesson's work evenly, and more do more in all
-FEWEST_UPDATES = 0.1  # of a lone learner's, since news must pass through the targets in turn
+WHOLE_BATCHES = 8  # so many replicas each take a lone learner's batch, and more take less each
+LEAST_GROWTH = 6  # of the whole batch, since each update costs an exchange
+MOST_UPDATES, FEWEST_UPDATES = 1 / 8, 1 / 10  # of a lone learner's
 LONGEST_STEP = 2.5  # times a lone learner's; past this, critics lose units for good
 ON_POLICY_GROWTH = 0.3  # the whole batch grows with this power of the replicas
 
@@ -28,10 +29,12 @@ class Shares(NamedTuple):
 
 
 def off_policy_shares(replicas: int) -> Shares:
-    growth = min(replicas, math.sqrt(WHOLE_BATCHES * replicas))  # of the whole batch
+    if replicas == 1:
+        return Shares(1, 1, 1, 1)
+    growth = max(math.sqrt(WHOLE_BATCHES * replicas), LEAST_GROWTH)  # of the whole batch
     return Shares(
         batch=growth / replicas,
-        updates=max(1 / growth, FEWEST_UPDATES),
+        updates=min(max(1 / growth, FEWEST_UPDATES), MOST_UPDATES),
         steps=max(growth / WHOLE_BATCHES, 1) / replicas,
         lr=min(math.sqrt(growth), LONGEST_STEP),
     )
