@@ -6,6 +6,7 @@ holds the results that were published last, if they are more than that generatio
 continues from the whole generation, and so gives what one longer run would have.
 """
 
+import math
 import time
 from typing import Any
 
@@ -105,11 +106,13 @@ class Saver:
         enough = max(LESSONS_SECONDS, self._cost / CHECKPOINT_SHARE)
         if journal.keeps_lessons and journal.unsaved_learning >= enough:
             start = time.monotonic()
+            # No episodes meanwhile: their commit would sweep away the parts that ranks are writing.
+            self._journalled, journalled = math.inf, self._journalled
             path_for = self._folder.free_paths(self.generation)
             blocks = self._pool.blocks.save(lambda name: path_for(JOURNALLED + name))()
             newer = {JOURNALLED + name: file for name, file in blocks.items()}
             self._amend({"lessons": journal.lessons(), **newer})
-            self._cost = time.monotonic() - start
+            self._cost, self._journalled = time.monotonic() - start, journalled
 
     def end(self, budget: dict[str, Any]) -> None:
         results = ending(self._record, self._pool.policy_store, budget)

@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 
 import maple_evo
+from maple_evo.archive import checkpoint
 from maple_evo.engine import saver
 from maple_evo.errors import STOPPED_EARLY
+from maple_evo.pool.journal import Journal
 
 from harness import awkward, everything, finish, forked, on_ranks, small, start, until, write
 
@@ -114,3 +116,18 @@ def test_lessons_are_not_learned_again_either(monkeypatch):
     assert steps_taken("lessons") == 2 * 6 + 1
     maple_evo.run(config | {"output": "straight"})
     assert everything("out") == everything("straight")
+
+
+def test_episodes_that_fall_due_while_learners_are_saved_leave_their_parts_alone(monkeypatch):
+    for name, value in (("LESSONS_SECONDS", 0), ("EPISODES_SECONDS", 0), ("CHECKPOINT_SHARE", 1e9)):
+        monkeypatch.setattr(saver, name, value)
+    monkeypatch.setattr(Journal, "unsaved_episodes", lambda journal: {"stretches": []})
+    journal_lessons, loaded = saver.Saver.journal_lessons, []
+
+    def then_load(self):
+        journal_lessons(self)
+        loaded.append(checkpoint.load(Path("out/checkpoint")))
+
+    monkeypatch.setattr(saver.Saver, "journal_lessons", then_load)
+    maple_evo.run(small(generations=1))
+    assert {"lessons_block0", "lessons_block2"} <= loaded[0].keys()
