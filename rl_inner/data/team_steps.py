@@ -41,9 +41,13 @@ class TeamSteps:
         return TeamSteps(*(np.concatenate([vars(part)[name] for part in parts]) for name in names))
 
     def dealt(self, hand: int, hands: int) -> "TeamSteps":
-        """The episodes that one of so many `hands` gets, when they are dealt in turn."""
+        """The episodes that one of so many `hands` gets, when they are dealt in turn.
+
+        Where there are too few, they go round again, so that no hand stays empty.
+        """
         is_last = self.rows_left == 0
-        is_ours = (np.cumsum(is_last) - is_last) % hands == hand
+        turns = max(min(hands, np.count_nonzero(is_last)), 1)
+        is_ours = (np.cumsum(is_last) - is_last) % turns == hand % turns
         return TeamSteps(*(column[is_ours] for column in vars(self).values()))
 
 

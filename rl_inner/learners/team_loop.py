@@ -157,7 +157,7 @@ class TeamLearner(Stateful):
         if lesson.replacements and is_first:
             self._take(Counter(lesson.replacements.values()).most_common(1)[0][0])
             actor_lr = 0  # until the critics know what the new weights are worth
-        if not all(self._peers.gathered(len(replay))):
+        if not len(replay):  # and then no replica has any steps
             return {}
         with training_mode():
             if self._lessons < REVIEWS or self._lessons % REVIEWS == 0:

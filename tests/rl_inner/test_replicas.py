@@ -57,6 +57,14 @@ def test_episodes_are_dealt_whole_and_once():
     ]
 
 
+def test_every_replica_learns_from_a_role_that_seldom_acts():
+    spec = spec_of(1)
+    steps = steps_of(spec, [episode(spec, np.full((1, 2), pay)) for pay in (1, 2)])
+    assert [steps.dealt(hand, 5).rewards[:, 0].tolist() for hand in range(5)] == [[1], [2]] * 2 + [
+        [1]
+    ]
+
+
 def test_replicas_normalise_alike_by_what_all_have_seen():
     normalisers = [Normaliser(1) for _ in range(3)]
     seen = [np.full((count, 1), value, np.float32) for count, value in ((5, 1), (0, 9), (5, 5))]
