@@ -91,16 +91,22 @@ def _rows(runs: dict[Setup, list[Recording]]) -> Iterator[list[str]]:
     def busiest(recording: Recording) -> float:
         return max(rank["cpu"] for rank in recording)
 
+    def on_one_core(recording: Recording) -> float:
+        return replayed(recording, 1, Network(), Handling(0, 0, 0))
+
     for setup, recordings in runs.items():
         alone = [other for other in runs if (other.race, other.ranks) == (setup.race, 1)]
         best = min(alone or [setup], key=lambda other: median(other, seconds))
         base, model = median(best, seconds), ""
+        unshared = min(median(other, on_one_core) for other in alone or [setup])
         if setup.modelled and (setup.ranks > 1 or {PAIR, CROWDED} <= runs.keys()):
             times = [
                 replayed(each, setup.modelled, Network(), _handling(each, runs))
                 for each in recordings
             ]
-            model = f"{np.median(times):.1f} s, {base / np.median(times):.1f}x on {setup.modelled}"
+            model = (
+                f"{np.median(times):.1f} s, {unshared / np.median(times):.1f}x on {setup.modelled}"
+            )
         yield [
             f"`{setup.race}`",
             str(setup.width),

@@ -57,15 +57,15 @@ class Trainer:
         if is_ahead:
             self.ahead = training
         if is_tight:
-            self._learn_its_steps(training)
+            self._await_its_steps(training)
         return training
 
     def make_room(self, steps: float) -> None:
         """Before so many are played. If they may not fit, it waits to see what lessons leave."""
         if self._running and steps + self._running.reserved > self._player.steps_left:
-            self._learn_its_steps(self._running)
+            self._await_its_steps(self._running)
 
-    def _learn_its_steps(self, training: Training) -> None:
+    def _await_its_steps(self, training: Training) -> None:
         """Those of the next generation's lessons count there, whatever the budget."""
         if training is self.ahead:
             self._await(training)

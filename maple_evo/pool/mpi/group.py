@@ -32,18 +32,18 @@ class MpiGroup:
         """
         ranks, like, each = self._ranks, own[0], self._place.per_rank
         slices = math.ceil(math.sqrt(ranks.size))
-        width = math.ceil(like.size / slices)
-        rows = np.zeros((each, slices * width), like.dtype)
+        length = math.ceil(like.size / slices)
+        rows = np.zeros((each, slices * length), like.dtype)
         for row, values in zip(rows, own, strict=False):  # the last rank may hold fewer
             row[: like.size] = values.ravel()
-        by_slice = np.ascontiguousarray(rows.reshape(each, slices, width).swapaxes(0, 1))
-        whole = np.empty((slices, width), like.dtype)
+        by_slice = np.ascontiguousarray(rows.reshape(each, slices, length).swapaxes(0, 1))
+        whole = np.empty((slices, length), like.dtype)
         requests = [ranks.Irecv(part, owner, MEAN) for owner, part in enumerate(whole)]
         requests += [ranks.Isend(part, owner, PARTS) for owner, part in enumerate(by_slice)]
         if ranks.rank < slices:
-            parts = np.empty((ranks.size, each, width), like.dtype)
+            parts = np.empty((ranks.size, each, length), like.dtype)
             WAIT.complete(*(ranks.Irecv(part, rank, PARTS) for rank, part in enumerate(parts)))
-            mean = mean_in_order(parts.reshape(-1, width)[: self._place.replicas])
+            mean = mean_in_order(parts.reshape(-1, length)[: self._place.replicas])
             requests += [ranks.Isend(mean, rank, MEAN) for rank in range(ranks.size)]
         WAIT.complete(*requests)
         return whole.ravel()[: like.size].reshape(like.shape)
