@@ -40,23 +40,24 @@ def _under_mpi(lead: Callable[[Ranks], T], size: int) -> tuple[T, bool]:
         )
     try:
         with doing("MPI's start, which fails if the launcher does not suit the MPI library"):
-            from maple_evo.pool.mpi import link as mpi
+            from maple_evo.pool.mpi.link import MpiLink, serve
+            from maple_evo.pool.mpi.messages import WORLD
     except (ImportError, RuntimeError) as error:
         raise InputError(
             f"launched with {size} ranks, but mpi4py cannot load an MPI library "
             f"({str(error).splitlines()[0]}); load your cluster's MPI or `pip install mpich`"
         ) from None
-    if mpi.WORLD.size != size:
+    if WORLD.size != size:
         _refuse(
-            f"the launcher started {size} ranks, but the MPI library sees {mpi.WORLD.size}. They "
+            f"the launcher started {size} ranks, but the MPI library sees {WORLD.size}. They "
             "belong to different MPIs: use the mpirun of the MPI that mpi4py loads"
         )
-    if mpi.WORLD.rank > 0:
-        status, result = mpi.serve()
+    if WORLD.rank > 0:
+        status, result = serve()
         if status:
             raise FollowerExit(status)
         return result, False
-    link = mpi.MpiLink()
+    link = MpiLink()
     try:
         with exits_as_errors():
             result = lead(Ranks(link))

@@ -46,7 +46,7 @@ class TeamSteps:
         Where there are too few, they go round again, so that no hand stays empty.
         """
         is_last = self.rows_left == 0
-        turns = max(min(hands, np.count_nonzero(is_last)), 1)
+        turns = max(min(hands, int(is_last.sum())), 1)
         is_ours = (np.cumsum(is_last) - is_last) % turns == hand % turns
         return TeamSteps(*(column[is_ours] for column in vars(self).values()))
 
