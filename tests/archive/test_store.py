@@ -138,6 +138,15 @@ def test_settings_that_format_1_lacked_take_the_values_that_it_implied():
     assert upgraded["config"]["width"] == 1
 
 
+def test_a_journal_of_format_4_gives_its_learners_parts_of_their_own():
+    lessons = {"taught": [[[0, {"env_steps": 3}]]], "learners": [{"updates": 1}, {"updates": 2}]}
+    assert upgrades.checkpoint({"lessons": lessons}, version=4) == {
+        "lessons": {"taught": [[[0, {"env_steps": 3, "findings": None}]]]},
+        "lessons_block0": {"updates": 1},
+        "lessons_block1": {"updates": 2},
+    }
+
+
 def test_our_methods_are_upgraded_by_name_and_a_users_by_the_keys_that_it_inherited():
     def upgraded(method):
         return upgrades.documents(stored_with(method), version=1)["config"]["method"]

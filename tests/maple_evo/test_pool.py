@@ -31,7 +31,7 @@ class Shuffled:
 
     def __init__(self, size, seed=0):
         self.size, self.traffic, self.rng, self.waited = size, 0, random.Random(seed), False
-        self.workers, self.waiting, self.log = {r: Worker() for r in range(1, size)}, {}, []
+        self.workers, self.waiting, self.log = {r: Worker(r) for r in range(1, size)}, {}, []
 
     def send(self, rank, calls):
         assert rank not in self.waiting
