@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from maple_evo.rl_inner.learners import planner, shared_actor
+from maple_evo.rl_inner.learners import shared_actor
 from maple_evo.rl_inner.learners.graphs import Tensors
 from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.regression import Regression
@@ -48,9 +48,6 @@ class Backend:
         bonus: float,
     ) -> Tensor:  # fmt: skip
         return shared_actor.actor_loss(logits, log_std, batch, groups, clip, bonus)
-
-    def planner_loss(self, alpha: Tensor, batch: Tensors, clip: float, bonus: float) -> Tensor:
-        return planner.planner_loss(alpha, batch, clip, bonus)
 
     def advantages(self, channels: Channels, gamma: float, decay: float) -> Tensor:
         """`steps.advantages` as a scan: each pass doubles how far every sum reaches."""

@@ -18,7 +18,6 @@ from maple_evo.rl_inner.data.steps import advantages
 from maple_evo.rl_inner.kernels import backprop, surrogate
 from maple_evo.rl_inner.kernels.adam import Trainable, adam
 from maple_evo.rl_inner.kernels.backprop import Chain, Floats
-from maple_evo.rl_inner.kernels.planner_loss import planner_loss
 from maple_evo.rl_inner.kernels.simd import RELU
 from maple_evo.rl_inner.learners.backend import Backend, Channels
 from maple_evo.rl_inner.learners.graphs import Tensors
@@ -175,26 +174,6 @@ class _ActorLoss(torch.autograd.Function):
         return torch.from_numpy(dlogits), torch.from_numpy(dlog_std), None
 
 
-class _PlannerLoss(torch.autograd.Function):
-    """`planner.planner_loss` in one pass."""
-
-    @staticmethod
-    def forward(context: Any, alpha: Tensor, given: tuple[Tensors, float, float]) -> Tensor:
-        batch, clip, bonus = given
-        logs = np.log(batch["proposed"].numpy().clip(min=1e-8))
-        context.dalpha, scratch = np.zeros_like(logs), np.empty(logs.shape[-1], np.float32)
-        loss = planner_loss(
-            alpha.detach().numpy(), logs, batch["old_plan_log"].numpy(),
-            batch["team_advantage"].numpy(), batch["acted"].numpy(), np.float32(clip), bonus,
-            scratch, context.dalpha,
-        )  # fmt: skip
-        return torch.scalar_tensor(loss)
-
-    @staticmethod
-    def backward(context: Any, dloss: Tensor) -> tuple[Tensor, None]:
-        return torch.from_numpy(context.dalpha * np.float32(dloss.item())), None
-
-
 class CompiledBackend(Backend):
     networks = CompiledNetworks
     regression = CompiledRegression
@@ -212,9 +191,6 @@ class CompiledBackend(Backend):
     ) -> Tensor:  # fmt: skip
         samples = surrogate.Samples._make(batch[name].numpy() for name in surrogate.Samples._fields)
         return _ActorLoss.apply(logits, log_std, (samples, groups, clip, bonus))
-
-    def planner_loss(self, alpha: Tensor, batch: Tensors, clip: float, bonus: float) -> Tensor:
-        return _PlannerLoss.apply(alpha, (batch, clip, float(bonus)))
 
     def advantages(self, channels: Channels, gamma: float, decay: float) -> Tensor:
         rewards, values, final, continues, spans = (column.numpy() for column in channels)

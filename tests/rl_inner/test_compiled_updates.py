@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from maple_evo.archive.policy import dense_shapes
 from maple_evo.rl_inner.data.steps import advantages
-from maple_evo.rl_inner.learners import planner, shared_actor
+from maple_evo.rl_inner.learners import shared_actor
 from maple_evo.rl_inner.learners.backend import Backend, Channels
 from maple_evo.rl_inner.learners.compiled import CompiledBackend, CompiledRegression
 from maple_evo.rl_inner.learners.regression import Regression
@@ -71,21 +71,6 @@ def test_the_actors_loss_matches_with_masks_clipping_and_idle_agents(groups, see
         loss = backend.actor_loss(*leaves, batch | {"advantage": advantage}, groups, 0.2, 0.1)
         results.append([loss, *torch.autograd.grad(3 * loss, leaves, materialize_grads=True)])
     torch.testing.assert_close(*results, atol=1e-5, rtol=1e-4)
-
-
-@given(st.integers(1, 4), st.sampled_from([0, 0.3]), st.integers(0, 99))
-def test_the_planners_loss_matches_with_clipping_and_idle_agents(objectives, bonus, seed):
-    rng, shape = torch.Generator().manual_seed(seed), (2, 9, 3, objectives)
-    alpha, drawn = (2 * torch.randn(2, *shape, generator=rng)).exp().clamp(max=30)
-    old, advantage, chance = torch.randn(3, *shape[:3], generator=rng)
-    batch = {"proposed": drawn / drawn.sum(-1, keepdim=True), "acted": chance > -0.5}
-    alpha = 1 + alpha
-    batch["old_plan_log"] = planner.dirichlet_log_density(alpha, batch["proposed"]) + old / 3
-    results, leaf = [], alpha.requires_grad_()
-    for backend in (COMPILED, PLAIN):
-        loss = backend.planner_loss(leaf, batch | {"team_advantage": advantage}, 0.2, bonus)
-        results.append([loss, *torch.autograd.grad(3 * loss, leaf)])
-    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
 
 
 @given(st.lists(st.sampled_from([1, 3, 17, 32, 64]), min_size=2, max_size=4), st.integers(1, 150))
