@@ -90,9 +90,9 @@ class Critic(Stateful):
             self.stack, inputs.flatten(1, 2), targets.reshape(shape), counts.reshape(shape), factor
         )
 
-    def learned(self) -> list[Tensor]:
-        """All that its values depend on."""
-        return [self.stack.weights, self._mean, self._variance]
+    def units(self) -> list[Tensor]:
+        """The returns' running mean and variance."""
+        return [self._mean, self._variance]
 
     @property
     def _moments(self) -> NDArray[np.float32]:

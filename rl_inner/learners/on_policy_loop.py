@@ -106,6 +106,8 @@ class OnPolicyLearner(Stateful):
             backend=backend,
         )
         self.algorithm = algorithm(settings, context)
+        for critic in self.algorithm.critics.values():
+            critic.stack.peers = block.peers
         self._groups = spec.roles[block.role].groups
         self._learns_noise = settings.learns_std and not self._groups
         self.graphs = Graphs(backend.device, block.peers)
@@ -215,7 +217,7 @@ class OnPolicyLearner(Stateful):
     def _descend(self, batch: Batch) -> Metrics:
         """The critics share no weights with the actor, so each takes all of its steps in a row.
 
-        Replicas average each of the actor's gradients, and the critics' weights at the end.
+        Replicas average every gradient, and at the end the units of their critics' values.
         """
         settings, orders = self._settings, batch["orders"]  # [epochs, steps]
         minibatches = min(settings.minibatches, orders.shape[1])
@@ -233,7 +235,7 @@ class OnPolicyLearner(Stateful):
                     loss = regression.step(chosen.flatten(), settings.lr, settings.max_grad_norm)
             critic_loss += loss
         critics = self.algorithm.critics.values()
-        average([tensor for critic in critics for tensor in critic.learned()], self._peers)
+        average([tensor for critic in critics for tensor in critic.units()], self._peers)
         return {**losses, "critic_loss": critic_loss}
 
     def _actor_step(self, batch: Batch, chosen: Tensor) -> Metrics:
