@@ -22,25 +22,24 @@ class Setup(NamedTuple):
     race: str
     width: int
     ranks: int  # of the real run
-    modelled: int = 0  # the ranks on which its schedule is replayed
+    modelled: tuple[int, ...] = ()  # the ranks on which its schedule is replayed
 
     @property
     def name(self) -> str:
         return f"{self.race}-width{self.width}-ranks{self.ranks}"
 
 
-PAIR, CROWDED = Setup("assurance", 4, 2, modelled=2), Setup("assurance", 32, 32, modelled=32)
+PAIR, CROWDED = Setup("assurance", 4, 2, modelled=(2,)), Setup("assurance", 32, 32, modelled=(32,))
 SETUPS = [
     Setup("assurance", 1, 1),
     Setup("assurance", 4, 1),
     PAIR,
     CROWDED,
-    Setup("assurance", 32, 1, modelled=32),
-    Setup("assurance", 256, 1, modelled=256),
+    Setup("assurance", 32, 1, modelled=(32, 256)),
     Setup("combat", 4, 1),
-    Setup("combat", 32, 1, modelled=32),
+    Setup("combat", 32, 1, modelled=(32,)),
     Setup("waiting", 4, 1),
-    Setup("waiting", 32, 32, modelled=32),
+    Setup("waiting", 32, 32, modelled=(32,)),
 ]
 
 
@@ -97,16 +96,12 @@ def _rows(runs: dict[Setup, list[Recording]]) -> Iterator[list[str]]:
     for setup, recordings in runs.items():
         alone = [other for other in runs if (other.race, other.ranks) == (setup.race, 1)]
         best = min(alone or [setup], key=lambda other: median(other, seconds))
-        base, model = median(best, seconds), ""
+        base, models = median(best, seconds), []
         unshared = min(median(other, on_one_core) for other in alone or [setup])
-        if setup.modelled and (setup.ranks > 1 or {PAIR, CROWDED} <= runs.keys()):
-            times = [
-                replayed(each, setup.modelled, Network(), _handling(each, runs))
-                for each in recordings
-            ]
-            model = (
-                f"{np.median(times):.1f} s, {unshared / np.median(times):.1f}x on {setup.modelled}"
-            )
+        can_be_replayed = setup.ranks > 1 or {PAIR, CROWDED} <= runs.keys()
+        for size in setup.modelled if can_be_replayed else ():
+            times = [replayed(each, size, Network(), _handling(each, runs)) for each in recordings]
+            models.append(f"{np.median(times):.1f} s on {size}: {unshared / np.median(times):.1f}x")
         yield [
             f"`{setup.race}`",
             str(setup.width),
@@ -115,7 +110,7 @@ def _rows(runs: dict[Setup, list[Recording]]) -> Iterator[list[str]]:
             f"{base / median(setup, seconds):.2f}x",
             f"{median(setup, rate) / median(best, rate):.1f}x",
             f"{median(setup, busiest) / median(best, busiest):.0%}",
-            model,
+            "; ".join(models),
         ]
 
 

@@ -30,7 +30,7 @@ CHUNK_VALUES, CHUNK_UPDATES = 4_000_000, 100  # and the most that are drawn at o
 # Where a step is costly and a body is hard to control, more is learned from each step.
 INTRICATE = {"hidden": (128, 128), "critic_hidden": (128, 128), "lr": 7e-4, "tau": 0.01}
 INTRICATE_UPDATES = 2  # times the usual
-USEFUL_REPLICAS = 48  # past this, messages cost more than further replicas save
+USEFUL_REPLICAS = 24  # past this, messages cost more than further replicas save
 EAGER_LESSONS, LEAST_SHARE = 200, 1 / 4  # after so many, its updates fall, down to this share
 
 
