@@ -190,8 +190,8 @@ def test_a_task_reward_and_success_can_come_from_info():
 
 
 def test_anchors_also_learn_from_candidates_where_steps_are_costly(monkeypatch):
-    lessons, learn = [], TeamLearner.learn
-    monkeypatch.setattr(TeamLearner, "learn", lambda *a: lessons.append(a[1]) or learn(*a))
+    lessons, train = [], TeamLearner.train
+    monkeypatch.setattr(TeamLearner, "train", lambda *a: lessons.append(a[1]) or train(*a))
     maple_evo.run(small(toy("Constant"), 2, method={"lessons": 1}))
     first, last = (len(lessons[n].team_steps.rewards) for n in (0, -1))
     assert first == 2 * 3 * 10  # the first lesson explores twice
