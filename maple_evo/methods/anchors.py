@@ -134,21 +134,14 @@ class AnchorSet(Stateful):
         experience: Sequence[Experience | TeamSteps] = (),
         number: int = 0,
         played: Mapping[Slot, Steps] | None = None,
-    ) -> Training:
-        """Start this generation's `number`th lesson. The anchors change only in `finish`."""
-        return pool.begin(self.lessons(pool, scale, seeds, experience, number, played))
-
-    def lessons(
-        self,
-        pool: Pool,
-        scale: NDArray[np.float64],
-        seeds: Seeds,
-        experience: Sequence[Experience | TeamSteps] = (),
-        number: int = 0,
-        played: Mapping[Slot, Steps] | None = None,
         exploring: Exploring | None = None,
-    ) -> dict[int, Lesson]:
-        """By block. With `exploring`, learners play such episodes for themselves."""
+        rounds: int = 1,
+        is_ahead: bool = False,
+    ) -> Training:
+        """Start this generation's `number`th lesson. The anchors change only in `finish`.
+
+        With `exploring`, learners play so many `rounds` of such episodes for themselves.
+        """
         lessons, policies = {}, pool.policy_store.policies
         for index, ((learner, block), rows) in enumerate(zip(self.plans, self._rows, strict=True)):
             if block.role not in self._first_free_seat:
@@ -176,8 +169,9 @@ class AnchorSet(Stateful):
                     if (block.role, k) in self._replaced
                 },
                 exploring=exploring,
+                rounds=rounds,
             )
-        return lessons
+        return pool.begin(lessons, is_ahead)
 
     def finish(self, pool: Pool, training: Training, seeds: Seeds) -> dict[str, float]:
         """-> the learners' metrics, averaged over the blocks that report each."""

@@ -19,7 +19,6 @@ from maple_evo.operators import gaps
 from maple_evo.pool.pool import Pool
 from maple_evo.pool.training import Training
 from maple_evo.rl_inner.exploring import Findings
-from maple_evo.rl_inner.learner import Lesson
 from maple_evo.seeds import Seeds
 
 WHOLE = 1 / 16  # the share of explorers that are never abandoned, and so show any late pay
@@ -48,7 +47,7 @@ class SteeredMaple(Maple):
         training = pool.trainer.ahead or self.begin_training(pool, seeds)
         metrics = self.finish_training(pool, training, seeds)
         following = Seeds(seeds.run, seeds.generation + 1)
-        pool.begin(self._own_play(pool, following, 0, self._rounds()), is_ahead=True)
+        self._own_play(pool, following, 0, self._rounds(), is_ahead=True)
         return self.evaluate(pool, self.teams_from_archive(pool, seeds), seeds), metrics
 
     def begin_training(self, pool: Pool, seeds: Seeds) -> Training:
@@ -73,24 +72,32 @@ class SteeredMaple(Maple):
         """Where steps are cheap, learners explore for themselves, and no experience travels."""
         rounds = self._rounds()
         if self.settings.overlap:
-            return pool.begin(self._own_play(pool, seeds, 0, rounds))
+            return self._own_play(pool, seeds, 0, rounds)
         for number in range(rounds - 1):
-            self.finish_training(pool, pool.begin(self._own_play(pool, seeds, number, 1)), seeds)
-        return pool.begin(self._own_play(pool, seeds, rounds - 1, 1))
+            self.finish_training(pool, self._own_play(pool, seeds, number, 1), seeds)
+        return self._own_play(pool, seeds, rounds - 1, 1)
 
     def _rounds(self) -> int:
         settings, length = self.settings, self.explorers.length
         steps = settings.learner.explored(settings.explorers(length)) * length
         return max(settings.lessons, math.ceil(self.exploring_steps() / steps))
 
-    def _own_play(self, pool: Pool, seeds: Seeds, number: int, rounds: int) -> dict[int, Lesson]:
+    def _own_play(
+        self, pool: Pool, seeds: Seeds, number: int, rounds: int, is_ahead: bool = False
+    ) -> Training:
         archived = self._archived(seeds)
         chosen = seeds.rng("sent to explore", number).permutation(len(archived))[:ARCHIVED_SENT]
         plan = self.explorers.plan([archived[index] for index in chosen])
-        lessons = self.anchors.lessons(
-            pool, self.scale.span, seeds, self.take_unlearned(), number, exploring=plan
+        return self.anchors.begin(
+            pool,
+            self.scale.span,
+            seeds,
+            self.take_unlearned(),
+            number,
+            exploring=plan,
+            rounds=rounds,
+            is_ahead=is_ahead,
         )
-        return {block: replace(lesson, rounds=rounds) for block, lesson in lessons.items()}
 
     def finish_training(self, pool: Pool, training: Training, seeds: Seeds) -> dict[str, float]:
         taught = pool.finish(training)
