@@ -99,7 +99,9 @@ def test_srun_without_mpi_is_refused_once_and_before_writing(slurm):
     write(small())
     result = finish(slurm.start("srun", "--kill-on-bad-exit", "-n", 2, *RUN), timeout=60)
     assert result.stderr.count("srun started 2 tasks without MPI; use `srun --mpi=pmi2`") == 1
-    assert result.returncode == 2 and not Path("out").exists()
+    # srun's own status is 143 if it killed task 1 while that was still starting.
+    assert "task 0: Exited with exit code 2" in result.stderr
+    assert result.returncode and not Path("out").exists()
 
 
 PLACE = """
