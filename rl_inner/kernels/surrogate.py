@@ -61,7 +61,7 @@ def loss(
 
 
 @register_jitable(forceinline=True)
-def _gain(log_ratio: Any, advantage: Any, clip: Any) -> tuple[Any, Any]:
+def gain_and_slope(log_ratio: Any, advantage: Any, clip: Any) -> tuple[Any, Any]:
     """-> the clipped surrogate, and its slope in the log-probability"""
     ratio: Any = math.exp(min(log_ratio, np.float32(20)))
     unclipped = ratio * advantage
@@ -70,7 +70,7 @@ def _gain(log_ratio: Any, advantage: Any, clip: Any) -> tuple[Any, Any]:
 
 
 @register_jitable(forceinline=True)
-def _share(acted: Flags) -> np.float32:
+def share_of_one(acted: Flags) -> np.float32:
     """The weight of one sample in the mean over those that acted."""
     count = 0
     for has_acted in acted:
@@ -90,7 +90,7 @@ def _categorical(
     """
     loss, at = 0.0, np.uint64(0)
     for network in range(len(acted)):
-        share = _share(acted[network])
+        share = share_of_one(acted[network])
         for n in range(acted.shape[1]):
             chosen = entropy = ZERO
             for group in range(len(edges) - 1):
@@ -111,7 +111,9 @@ def _categorical(
                     logs[i] = odds[i] * (logs[i] + group_entropy)  # minus the entropy's slope
                 entropy += group_entropy
             weight = share * np.float32(acted[network, n])
-            gain, slope = _gain(chosen - old_logs[network, n], advantages[network, n], clip)
+            gain, slope = gain_and_slope(
+                chosen - old_logs[network, n], advantages[network, n], clip
+            )
             loss -= weight * (gain + bonus * entropy)
             for i in range(at, at + edges[-1]):
                 odds[i] = weight * masks[i] * (bonus * logs[i] - slope * (actions[i] - odds[i]))
@@ -128,7 +130,7 @@ def _gaussian(
     """`means` are tanh(logits). `precision` is exp(-log_std), and `dlog_std` starts at 0."""
     loss, size = 0.0, means.shape[2]
     for network in range(len(means)):
-        share, spread, scale = _share(acted[network]), ZERO, precision[network]
+        share, spread, scale = share_of_one(acted[network]), ZERO, precision[network]
         for i in range(size):
             spread += log_std[network, i] + HALF_LOG_TAU
         for n in range(means.shape[1]):
@@ -137,7 +139,7 @@ def _gaussian(
                 z[i] = (actions[network, n, i] - mean[i]) * scale[i]
                 log -= z[i] * z[i] / np.float32(2)
             weight = share * np.float32(acted[network, n])
-            gain, slope = _gain(log - old_logs[network, n], advantages[network, n], clip)
+            gain, slope = gain_and_slope(log - old_logs[network, n], advantages[network, n], clip)
             loss -= weight * (gain + bonus * (spread + np.float32(size / 2)))
             for i in range(size):
                 dlog_std[network, i] -= weight * (slope * (z[i] * z[i] - ONE) + bonus)

@@ -15,6 +15,7 @@ from torch import Tensor
 from maple_evo.rl_inner.learners import shared_actor
 from maple_evo.rl_inner.learners.graphs import Tensors
 from maple_evo.rl_inner.learners.networks import Networks
+from maple_evo.rl_inner.learners.planner_loss import planner_loss
 from maple_evo.rl_inner.learners.regression import Regression
 from maple_evo.rl_inner.learners.stack import Stack
 
@@ -48,6 +49,9 @@ class Backend:
         bonus: float,
     ) -> Tensor:  # fmt: skip
         return shared_actor.actor_loss(logits, log_std, batch, groups, clip, bonus)
+
+    def planner_loss(self, alpha: Tensor, batch: Tensors, clip: float, bonus: float) -> Tensor:
+        return planner_loss(alpha, batch, clip, bonus)
 
     def advantages(self, channels: Channels, gamma: float, decay: float) -> Tensor:
         """`steps.advantages` as a scan: each pass doubles how far every sum reaches."""

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from maple_evo.rl_inner.data.steps import advantages
-from maple_evo.rl_inner.kernels import backprop, surrogate
+from maple_evo.rl_inner.kernels import backprop, planner, surrogate
 from maple_evo.rl_inner.kernels.adam import Trainable, adam
 from maple_evo.rl_inner.kernels.backprop import Chain, Floats
 from maple_evo.rl_inner.kernels.simd import RELU
@@ -153,25 +153,19 @@ class CompiledRegression(Regression):
         return loss
 
 
-class _ActorLoss(torch.autograd.Function):
-    """`shared_actor.actor_loss` in one pass, since torch is slow along a short axis of actions."""
+class _KnownLoss(torch.autograd.Function):
+    """A loss that a kernel has computed with its gradients, since torch is slow along a short axis
+    of actions or objectives."""
 
     @staticmethod
-    def forward(
-        context: Any, logits: Tensor, log_std: Tensor,
-        given: tuple[surrogate.Samples, Sequence[int], float, float],
-    ) -> Tensor:  # fmt: skip
-        loss, context.dlogits, dlog_std = surrogate.loss(
-            logits.detach().numpy(), rows_of(log_std), *given
-        )
-        context.dlog_std = dlog_std.reshape(log_std.shape)
+    def forward(context: Any, loss: float, gradients: Sequence[Floats], *inputs: Tensor) -> Tensor:
+        context.gradients = gradients
         return torch.scalar_tensor(loss)
 
     @staticmethod
-    def backward(context: Any, dloss: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(context: Any, dloss: Tensor) -> tuple[Tensor | None, ...]:
         factor = np.float32(dloss.item())
-        dlogits, dlog_std = context.dlogits * factor, context.dlog_std * factor
-        return torch.from_numpy(dlogits), torch.from_numpy(dlog_std), None
+        return None, None, *(torch.from_numpy(each * factor) for each in context.gradients)
 
 
 class CompiledBackend(Backend):
@@ -190,7 +184,15 @@ class CompiledBackend(Backend):
         bonus: float,
     ) -> Tensor:  # fmt: skip
         samples = surrogate.Samples._make(batch[name].numpy() for name in surrogate.Samples._fields)
-        return _ActorLoss.apply(logits, log_std, (samples, groups, clip, bonus))
+        loss, dlogits, dlog_std = surrogate.loss(
+            logits.detach().numpy(), rows_of(log_std), samples, groups, clip, bonus
+        )
+        return _KnownLoss.apply(loss, (dlogits, dlog_std.reshape(log_std.shape)), logits, log_std)
+
+    def planner_loss(self, alpha: Tensor, batch: Tensors, clip: float, bonus: float) -> Tensor:
+        drawn = planner.Proposals._make(batch[name].numpy() for name in planner.Proposals._fields)
+        loss, dalpha = planner.loss(alpha.detach().numpy(), drawn, clip, bonus)
+        return _KnownLoss.apply(loss, (dalpha,), alpha)
 
     def advantages(self, channels: Channels, gamma: float, decay: float) -> Tensor:
         rewards, values, final, continues, spans = (column.numpy() for column in channels)

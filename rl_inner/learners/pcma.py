@@ -4,30 +4,13 @@ import torch
 from torch import Tensor
 
 from maple_evo.rl_inner.learners import shared_actor
-from maple_evo.rl_inner.learners.batches import Batch, Course, shares
+from maple_evo.rl_inner.learners.batches import Batch, Course
 from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.on_policy_loop import OnPolicyContext
+from maple_evo.rl_inner.learners.planner_loss import dirichlet_log_density
 from maple_evo.rl_inner.learners.regression import Regression
 from maple_evo.rl_inner.learners.rewards import pcma_advantages
 from maple_evo.rl_inner.settings.planner import PcmaSettings
-
-
-def dirichlet_log_density(alpha: Tensor, preferences: Tensor) -> Tensor:
-    terms = (alpha - 1) * preferences.clamp(min=1e-8).log() - alpha.lgamma()
-    return terms.sum(dim=-1) + alpha.sum(dim=-1).lgamma()
-
-
-def diversity(alpha: Tensor, alive: Tensor) -> Tensor:
-    """D_α = E[Σ_ij |p_i - p_j|² / 2N²] over the N living agents. -> [anchors, steps]
-
-    With independent draws that is Σ_i |μ_i - μ̄|² / N + Σ_i tr Var(p_i) (N - 1) / N².
-    """
-    count = alive.sum(dim=-1, keepdim=True).clamp(min=1)
-    share, total = (alive / count)[..., None], alpha.sum(dim=-1, keepdim=True)
-    mean = alpha / total
-    apart = (mean - (share * mean).sum(dim=-2, keepdim=True)).square()
-    variance = mean * (1 - mean) / (total + 1)
-    return (share * (apart + (1 - 1 / count[..., None]) * variance)).sum(dim=(-2, -1))
 
 
 def balancing(advantages: Tensor, weights: Tensor) -> Tensor:
@@ -46,7 +29,7 @@ class PreferenceActor:
 
     def __init__(self, settings: PcmaSettings, context: OnPolicyContext) -> None:
         self.settings, hidden = settings, settings.critic_hidden
-        self._forward = shared_actor.Forward(context.architecture)
+        self._forward, self._backend = shared_actor.Forward(context.architecture), context.backend
         self.critics = {
             "team": context.critic(context.joint, *hidden, 1 + context.objectives),
             "individual": context.critic(context.local, *hidden, context.objectives),
@@ -100,24 +83,11 @@ class Pcma(PreferenceActor):
         return prepared
 
     def losses(self, actor: Networks, seen: Tensor, batch: Batch) -> dict[str, Tensor]:
-        """Equation 3: L_plan = L_PPO(φ, A_team) - λ1 D_α."""
+        """Under SAME, agents act on the mean of their draws, so there is no diversity to pay."""
+        settings = self.settings
         alpha = self._forward.concentrations(actor, seen, batch["team_preference"])
-        log_ratio = dirichlet_log_density(alpha, batch["proposed"]) - batch["old_plan_log"]
-        gain = shared_actor.clipped_surrogate(
-            log_ratio, batch["team_advantage"], self.settings.clip
-        )
-        loss = -(gain * shares(batch["acted"])).sum() - self.bonus(alpha, batch)
-        return {"planner_loss": loss}
-
-    def bonus(self, alpha: Tensor, batch: Batch) -> Tensor | float:
-        return self.settings.diversity_weight * diversity(alpha, batch["acted"]).mean(dim=1).sum()
+        bonus = 0 if settings.planner == "same" else settings.diversity_weight
+        return {"planner_loss": self._backend.planner_loss(alpha, batch, settings.clip, bonus)}
 
 
-class SamePreference(Pcma):
-    """The SAME ablation. Agents act on the mean of their draws, so there is no diversity to pay."""
-
-    def bonus(self, alpha: Tensor, batch: Batch) -> Tensor | float:
-        return 0.0
-
-
-PLANNERS = {"learned": Pcma, "same": SamePreference, "random": PreferenceActor}
+PLANNERS = {"learned": Pcma, "same": Pcma, "random": PreferenceActor}

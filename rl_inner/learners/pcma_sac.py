@@ -8,7 +8,7 @@ from maple_evo.rl_inner.learners.draws import dirichlet
 from maple_evo.rl_inner.learners.graphs import Tensors
 from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.off_policy_loop import OffPolicyContext
-from maple_evo.rl_inner.learners.pcma import diversity
+from maple_evo.rl_inner.learners.planner_loss import diversity
 from maple_evo.rl_inner.learners.rewards import pcma_utility
 from maple_evo.rl_inner.learners.sac import Sac
 from maple_evo.rl_inner.settings.off_policy import PcmaSacSettings

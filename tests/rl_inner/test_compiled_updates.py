@@ -11,6 +11,7 @@ from maple_evo.rl_inner.data.steps import advantages
 from maple_evo.rl_inner.learners import shared_actor
 from maple_evo.rl_inner.learners.backend import Backend, Channels
 from maple_evo.rl_inner.learners.compiled import CompiledBackend, CompiledRegression
+from maple_evo.rl_inner.learners.planner_loss import dirichlet_log_density
 from maple_evo.rl_inner.learners.regression import Regression
 from maple_evo.rl_inner.learners.stack import initial
 
@@ -71,6 +72,22 @@ def test_the_actors_loss_matches_with_masks_clipping_and_idle_agents(groups, see
         loss = backend.actor_loss(*leaves, batch | {"advantage": advantage}, groups, 0.2, 0.1)
         results.append([loss, *torch.autograd.grad(3 * loss, leaves, materialize_grads=True)])
     torch.testing.assert_close(*results, atol=1e-5, rtol=1e-4)
+
+
+@given(st.integers(1, 4), st.integers(1, 5), st.sampled_from([0, 0.3]), st.integers(0, 99))
+def test_the_planners_loss_matches_with_clipping_and_idle_agents(objectives, agents, bonus, seed):
+    rng, shape = torch.Generator().manual_seed(seed), (2, 9, agents, objectives)
+    outputs, scores = 4 * torch.randn(2, *shape, generator=rng)
+    old, advantage, chance = torch.randn(3, *shape[:3], generator=rng)
+    alpha = (1 + torch.nn.functional.softplus(outputs)).requires_grad_()
+    batch = {"proposed": scores.softmax(-1), "acted": chance > -0.5}
+    batch["team_advantage"] = advantage[..., :1]
+    batch["old_plan_log"] = dirichlet_log_density(alpha.detach(), batch["proposed"]) + old / 3
+    results = []
+    for backend in (COMPILED, PLAIN):
+        loss = backend.planner_loss(alpha, batch, 0.2, bonus)
+        results.append([loss, *torch.autograd.grad(3 * loss, alpha)])
+    torch.testing.assert_close(*results, atol=3e-5, rtol=1e-3)
 
 
 @given(st.lists(st.sampled_from([1, 3, 17, 32, 64]), min_size=2, max_size=4), st.integers(1, 150))

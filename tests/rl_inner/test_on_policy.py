@@ -17,7 +17,7 @@ from maple_evo.envs.spec import BoxActions
 from maple_evo.rl_inner.data.steps import advantages, dealt, flatten
 from maple_evo.rl_inner.data.trajectories import Trajectories
 from maple_evo.rl_inner.learner import Block, Lesson
-from maple_evo.rl_inner.learners import pcma, rewards, shared_actor
+from maple_evo.rl_inner.learners import pcma, planner_loss, rewards, shared_actor
 from maple_evo.rl_inner.settings.on_policy import IppoSettings, MappoSettings
 from maple_evo.rl_inner.settings.planner import PcmaSettings
 
@@ -121,7 +121,7 @@ def test_densities_and_entropies_match_torchs_distributions():
     torch.testing.assert_close(ours, (legal.log_prob(T(1)), legal.entropy()))
     alpha, point = 1 + x.exp(), y.softmax(dim=-1)
     expected = distributions.Dirichlet(alpha).log_prob(point)
-    torch.testing.assert_close(pcma.dirichlet_log_density(alpha, point), expected)
+    torch.testing.assert_close(planner_loss.dirichlet_log_density(alpha, point), expected)
 
 
 def test_dead_agents_do_not_count_in_standardising():
@@ -137,7 +137,7 @@ def test_closed_form_diversity_matches_sampling(seed, alive, objectives):
     sampled = np.square(draws[:, None] - draws).sum(axis=(0, 1, 3)).mean() / (
         2 * max(sum(alive), 1) ** 2
     )
-    assert float(pcma.diversity(T(alpha), T(alive))) == pytest.approx(sampled, rel=0.03)
+    assert float(planner_loss.diversity(T(alpha), T(alive))) == pytest.approx(sampled, rel=0.03)
 
 
 def test_pcma_weights_team_and_individual_advantages_as_by_hand():
