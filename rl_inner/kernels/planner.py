@@ -23,21 +23,21 @@ class Proposals(NamedTuple):
 
 def loss(alpha: Floats, proposals: Proposals, clip: float, bonus: float) -> tuple[float, Floats]:
     """-> the loss, and its gradient for the concentrations `alpha`"""
-    networks, _, _, objectives = alpha.shape
+    networks, steps, agents, objectives = alpha.shape
     alpha, dalpha = np.ascontiguousarray(alpha), np.empty(alpha.shape, np.float32)
     by_sample = (networks, -1, objectives)
     logs = np.log(proposals.proposed.clip(min=SMALLEST)).reshape(by_sample)
-    old_logs, advantages, acted = (
-        np.broadcast_to(column, alpha.shape[:3]).copy().reshape(networks, -1)
-        for column in (proposals.old_plan_log, proposals.team_advantage, proposals.acted)
-    )
+    old_logs = np.ascontiguousarray(proposals.old_plan_log).reshape(networks, -1)
+    advantages = proposals.team_advantage.repeat(agents, axis=2).reshape(networks, -1)
+    acted = np.ascontiguousarray(proposals.acted).reshape(networks, -1)
     value = _surrogate(
         alpha.reshape(by_sample), dalpha.reshape(by_sample), logs, old_logs, advantages, acted,
         np.float32(clip),
     )  # fmt: skip
     if bonus:
         centre, slopes = np.empty((2, objectives))
-        value += _diversity(alpha, dalpha, acted.reshape(alpha.shape[:3]), bonus, centre, slopes)
+        by_step = acted.reshape(networks, steps, agents)
+        value += _diversity(alpha, dalpha, by_step, bonus, centre, slopes)
     return value, dalpha
 
 
