@@ -25,7 +25,8 @@ from maple_evo.rl_inner.learners.backend import Backend
 from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.stack import average, descend, initial
 
-LR = 2e-3
+# A batch of a few episodes is noisy, so the step size falls: by half after so many lessons.
+FIRST_LR, LEAST_LR, HALVING_LESSONS = 2e-3, 2.5e-4, 6
 MOVES, FEWEST_EPISODES = 2048, 4  # in a batch
 MOVED = 64_000  # the moves that get their shares in one lesson, in whole episodes
 RIDGE = 0.05  # on early shares, so that pay stays where it is if the last move explains it
@@ -54,9 +55,12 @@ class LatePay(Stateful):
         self._is_late = replay.peers.mean(late_objectives(replay, rng).astype(float)) >= 0.5
 
     def rewards(
-        self, replay: TeamReplay, updates: int, rng: np.random.Generator
+        self, replay: TeamReplay, updates: int, lessons: int, rng: np.random.Generator
     ) -> tuple[Floats, Rows]:
-        """-> the replay's rewards, and the rows to learn from, in which late pay has been moved"""
+        """-> the replay's rewards, and the rows to learn from, in which late pay has been moved
+
+        So many `lessons` came before this one.
+        """
         is_late = self._is_late
         if not is_late.any():
             return replay.rewards, np.arange(len(replay))
@@ -64,8 +68,9 @@ class LatePay(Stateful):
         paid = episodes.totals(replay.rewards)
         spread = paid[episodes.whole].std(axis=0)
         surprise = (paid - paid[episodes.whole].mean(axis=0)) / np.where(spread > 0, spread, 1)
+        lr = max(FIRST_LR / (1 + lessons / HALVING_LESSONS), LEAST_LR)
         for _ in range(updates):
-            self._update(episodes, surprise, is_late, rng)
+            self._update(episodes, surprise, is_late, lr, rng)
         average([self.network.weights], replay.peers)
 
         moved = MOVED / math.sqrt(replay.peers.count)
@@ -83,7 +88,7 @@ class LatePay(Stateful):
         return rewards, rows
 
     def _update(
-        self, episodes: "_Episodes", surprise: Floats, is_late: NDArray[np.bool_],
+        self, episodes: "_Episodes", surprise: Floats, is_late: NDArray[np.bool_], lr: float,
         rng: np.random.Generator,
     ) -> None:  # fmt: skip
         chosen = rng.choice(episodes.whole, max(round(MOVES / episodes.moves), FEWEST_EPISODES))
@@ -94,7 +99,7 @@ class LatePay(Stateful):
         errors = (totals - episodes.tensor(surprise[chosen])).square().sum(dim=0)
         ridge = episodes.tensor(~episodes.is_last[rows]) @ shares.square()
         loss = ((errors + RIDGE * ridge) * episodes.tensor(is_late)).sum() / len(chosen)
-        descend([self.network], loss, LR)
+        descend([self.network], loss, lr)
 
 
 class _Episodes:

@@ -165,7 +165,7 @@ class TeamLearner(Stateful):
             late_updates = min(
                 math.ceil(LATE_PAY_UPDATES / self._peers.count**0.5), settings.updates
             )
-            rewards, rows = self._late_pay.rewards(replay, late_updates, rng)
+            rewards, rows = self._late_pay.rewards(replay, late_updates, self._lessons, rng)
             rows = rows_toward_goals(replay, rows, self._lessons, rng)
             batches = TeamBatches(replay, rewards, rows, lesson, settings, self._lessons)
             wanted = settings.updates_after(self._lessons, self._env.spec)

@@ -135,7 +135,7 @@ def test_late_pay_goes_back_to_the_moves_that_earned_it_and_no_return_changes(de
     replay = replay_of(spec, episodes, moves=2 * 20 * 250 + 6)  # the oldest has lost its start
     late_pay = LatePay(spec, 0, (32,), CompiledBackend(torch.device("cpu")), rng)
     late_pay.review(replay, rng)
-    rewards, rows = late_pay.rewards(replay, 200, rng)
+    rewards, rows = late_pay.rewards(replay, 200, 0, rng)
 
     assert len(rows) == 20 * 250
     moved, paid = (each[rows].reshape(-1, 20, 2) for each in (rewards, replay.rewards))
