@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from maple_evo.archive.records import Scores, Team
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner.data.steering import preferences_near
+from maple_evo.rl_inner.data.team_steps import slots
 from maple_evo.rl_inner.rollout import Match
 from maple_evo.rl_inner.rollouts.forward import Exploration
 
@@ -27,6 +28,16 @@ LASTING = 0.4  # keep each draw of the noise for several moves
 FROM_ARCHIVE = 0.2
 NOISE_OCTAVES = (-1.5, 1.2)  # a seat's noise is the setting's times 2 to a power in this range
 LONGEST_HOLD = 32  # moves
+BOLDEST = 4
+
+
+def boldness(spec: EnvSpec) -> float:
+    """A factor on the chance of a random choice.
+
+    Critics learn of a choice only when it is tried, and every other mover adds noise to the lesson.
+    """
+    movers = sum(slots(spec, role) for role in range(len(spec.roles)))
+    return min(math.sqrt(movers), BOLDEST)
 
 
 class Steerable(NamedTuple):
@@ -84,7 +95,7 @@ class Exploring:
         blunders, and look worse than it is."""
         noise, hold = self.noise * 2 ** rng.uniform(*NOISE_OCTAVES, len(spec.seats)), 1.0
         is_discrete = np.array([bool(spec.roles[role].groups) for role in spec.seat_roles])
-        noise = np.where(is_discrete, noise**2, noise).clip(max=1)
+        noise = np.where(is_discrete, noise**2 * boldness(spec), noise).clip(max=1)
         lasting, longest_hold = LASTING, min(max(self.length / 4, 2), LONGEST_HOLD)
         if rng.random() < self.at_random:
             noise[:], lasting = 1, LASTING / 2

@@ -15,6 +15,7 @@ from maple_evo.rl_inner.settings.team_td3 import TeamTd3Settings
 
 RELABELLED = 0.3  # the share of steps that are learned under another preference than their own
 SHORTEST_HORIZON, LONGEST_HORIZON = 10, 100  # steps
+SHORTENED = 8  # so many movers' discrete choices halve the horizon, and more do not lower it
 GROWTH_LESSONS = 300  # over which the horizon doubles, once
 GAIT_HORIZON, GAIT_DOUBLING_LESSONS = 20, 500
 RETURN_SPREAD = 6  # in the critics' units, at most, so that no objective takes up all of a critic
@@ -32,7 +33,9 @@ def training_discount(replay: TeamReplay, lessons: int) -> float:
     if replay.discount < 1:
         return replay.discount
     horizon = max(replay.longest / 3 / math.sqrt(replay.slots), SHORTEST_HORIZON)
-    if not replay.has_choices:  # between which a longer horizon would blur the differences
+    if replay.has_choices:  # between which that noise blurs the differences
+        horizon /= min(replay.slots, SHORTENED) ** (1 / 3)
+    else:
         horizon *= 1 + min(lessons / GROWTH_LESSONS, 1)
     return 1 - 1 / min(horizon, LONGEST_HORIZON)
 
