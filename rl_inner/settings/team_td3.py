@@ -77,7 +77,7 @@ class TeamTd3Settings(SharedTd3Settings):
         update = {
             "updates": part(self.updates, shares.updates),
             "replay": part(self.replay, kept),
-            "lr": self.lr * shares.lr,
+            "lr": self.lr if spec.has_discrete_actions else self.lr * shares.lr,  # see DISCRETE_LR
             "tau": 1 - (1 - self.tau) ** (1 / shares.updates),
             "policy_delay": part(self.policy_delay, math.sqrt(shares.updates)),
         }
