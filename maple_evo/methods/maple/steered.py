@@ -23,6 +23,7 @@ from maple_evo.seeds import Seeds
 
 WHOLE = 1 / 16  # the share of explorers that are never abandoned, and so show any late pay
 ARCHIVED_SENT = 4  # teams, to a learner that explores for itself
+WINNABLE = 0.9  # the share of the renewals' places that variants can take
 RENEWED = 0.3  # the share of variants that start from a renewal
 
 
@@ -145,7 +146,7 @@ class SteeredMaple(Maple):
     def vary(self, pool: Pool, seeds: Seeds) -> list[Team]:
         """Each variant starts beside a gap in the front: from the team there, or its renewal."""
         rng, self._nudged, self._hosts = seeds.rng("variants"), {}, set()
-        count = self.settings.variants * self.settings.anchors
+        count = self.settings.variants * self.settings.anchors + self._places_won(pool)
         share = self.settings.candidate_share(self.spec, self.explorers.length)
         for host, neighbour in self._beside_gaps(math.ceil(share * count), rng):
             if rng.random() < RENEWED:
@@ -157,6 +158,14 @@ class SteeredMaple(Maple):
             self._nudged[self.anchors.seated(members)] = number
         return list(self._nudged)
 
+    def _places_won(self, pool: Pool) -> int:
+        """Variants take places from renewals, as far as the front is their work."""
+        front, origins = self.survivors.front(), pool.policy_store.origins
+        if not (front and self.settings.variants):
+            return 0
+        is_varied = [any(origins[m.policy].kind == "variant" for m in t.members) for t in front]
+        return math.floor(WINNABLE * self.settings.renewals * np.mean(is_varied))
+
     def adapt(self, scores: Mapping[Team, Scores], seeds: Seeds) -> None:
         """A nudge may change nothing, as on a pinned role. That is no success."""
         self.nudges.update(self._nudged, set(self.survivors.front()) - self._hosts)
@@ -164,7 +173,7 @@ class SteeredMaple(Maple):
     def renewals(self, pool: Pool, seeds: Seeds) -> list[Team]:
         """The latest actor, with preferences between those of two neighbours on the front."""
         rng, teams = seeds.rng("renewals"), []
-        for pair in self._beside_gaps(self.settings.renewals, rng):
+        for pair in self._beside_gaps(self.settings.renewals - self._places_won(pool), rng):
             start, end = map(self._preferences, pair)
             moves = rng.random((len(start), 1)) < rng.choice([0.5, 1])  # some seats, or all
             teams.append(self.anchors.steerable.team(start + rng.random() * moves * (end - start)))
