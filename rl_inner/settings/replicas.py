@@ -16,7 +16,7 @@ WHOLE_BATCHES = 8  # so many replicas each take a lone learner's batch, and more
 LEAST_GROWTH = 6  # of the whole batch, since each update costs an exchange
 MOST_UPDATES, FEWEST_UPDATES = 1 / 8, 1 / 10  # of a lone learner's
 LONGEST_STEP = 2.5  # times a lone learner's; past this, critics lose units for good
-ON_POLICY_GROWTH = 0.3  # the whole batch grows with this power of the replicas
+ON_POLICY_GROWTH = 0.6  # the whole batch grows with this power of the replicas
 
 
 class Shares(NamedTuple):
