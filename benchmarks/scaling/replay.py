@@ -146,6 +146,7 @@ def replayed(recording: Recording, size: int, network: Network, handling: Handli
     cluster, lessons = Cluster(size, network, handling), _lessons(recording)
     ranks, submitted = Ranks(cluster), list[list[Job | Divisible]]()
     ranks.local = cluster
+    replicas = max(len(next(_lessons(recording))["seconds"]), 1)
 
     def work_of(works: list[dict[str, Any]]) -> list[list[Job | Divisible]]:
         if works[0]["method"] == "play":
@@ -155,6 +156,10 @@ def replayed(recording: Recording, size: int, network: Network, handling: Handli
             (place,) = places([len(lesson["seconds"])], ranks.hosts)
             task = Task(_lesson_seconds(lesson, place, network, handling), len(place.ranks))
             return [[Job(rank, task.call()) for rank in place.ranks]] * len(works)
+        if works[0]["method"] == "save" and len(recording) == 1:  # one rank saved every replica
+            (place,) = places([replicas], ranks.hosts)
+            seconds = works[0]["seconds"] / len(place.ranks)
+            return [[Job(rank, Task(seconds).call()) for rank in place.ranks]]
         hosts = itertools.cycle(ranks.hosts)
         return [[Job(next(hosts), Task(work["seconds"]).call())] for work in works]
 
