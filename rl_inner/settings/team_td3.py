@@ -123,9 +123,13 @@ class TeamTd3Settings(SharedTd3Settings):
         movers = slots(spec, role)
         return movers * self.steps_per_batch(movers)
 
+    def _own_moves_per_batch(self, spec: EnvSpec, role: int) -> int:
+        movers = slots(spec, role)
+        return movers * self.own_steps_per_batch(movers)
+
     def updates_at_once(self, spec: EnvSpec, role: int) -> int:
         _, critic = self.network_sizes(spec, role)
-        fitting = CHUNK_VALUES // (self._moves_per_batch(spec, role) * critic[0])
+        fitting = CHUNK_VALUES // (self._own_moves_per_batch(spec, role) * critic[0])
         return min(max(fitting, 1), CHUNK_UPDATES, self.updates)
 
     def architecture(self, spec: EnvSpec, role: int) -> Architecture:
@@ -153,7 +157,7 @@ class TeamTd3Settings(SharedTd3Settings):
         return 4 * (spec.observation_width + 2 * spec.action_width + 2 * len(spec.objectives) + 4)
 
     def memory_use(self, spec: EnvSpec, block: Block, workload: Workload) -> MemoryUse:
-        move, batch = self._move_bytes(spec), self._moves_per_batch(spec, block.role)
+        move, batch = self._move_bytes(spec), self._own_moves_per_batch(spec, block.role)
         room, copies = self.of_a_replica(spec).replay, self.copies
         replay = move * min(copies * room, workload.run_steps * moves_per_step(spec, block.role))
         drawn = 6 * move * batch * self.updates_at_once(spec, block.role)  # twice, in three forms
