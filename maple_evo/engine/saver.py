@@ -6,7 +6,6 @@ holds the results that were published last, if they are more than that generatio
 continues from the whole generation, and so gives what one longer run would have.
 """
 
-import math
 import time
 from typing import Any
 
@@ -47,6 +46,7 @@ class Saver:
         self._cost = 0.0  # of the last checkpoint, in seconds
         self._journalled = time.monotonic()
         self._entries = 0
+        self._ranks_are_writing = False
         self.generation = 0  # the last that is saved whole
 
     def take_up(self, parts: dict[str, Tree]) -> None:
@@ -93,7 +93,9 @@ class Saver:
         self._journalled = time.monotonic()
 
     def episodes_are_due(self) -> bool:
-        return time.monotonic() - self._journalled >= EPISODES_SECONDS
+        """Not while ranks write, since an entry sweeps away the files that no part names yet."""
+        is_due = time.monotonic() - self._journalled >= EPISODES_SECONDS
+        return is_due and not self._ranks_are_writing
 
     def journal_episodes(self) -> None:
         if entry := self._pool.journal.unsaved_episodes():
@@ -105,14 +107,12 @@ class Saver:
         journal = self._pool.journal
         enough = max(LESSONS_SECONDS, self._cost / CHECKPOINT_SHARE)
         if journal.keeps_lessons and journal.unsaved_learning >= enough:
-            start = time.monotonic()
-            # No episodes meanwhile: their commit would sweep away the parts that ranks are writing.
-            self._journalled, journalled = math.inf, self._journalled
+            start, self._ranks_are_writing = time.monotonic(), True
             path_for = self._folder.free_paths(self.generation)
             blocks = self._pool.blocks.save(lambda name: path_for(JOURNALLED + name))()
             newer = {JOURNALLED + name: file for name, file in blocks.items()}
             self._amend({"lessons": journal.lessons(), **newer})
-            self._cost, self._journalled = time.monotonic() - start, journalled
+            self._cost, self._ranks_are_writing = time.monotonic() - start, False
 
     def end(self, budget: dict[str, Any]) -> None:
         results = ending(self._record, self._pool.policy_store, budget)
