@@ -9,6 +9,7 @@ from maple_evo.config.load import load_config
 from maple_evo.envs.tasks import assurance
 from maple_evo.methods.maple.explorers import Explorers
 from maple_evo.methods.maple.fading import Fading
+from maple_evo.methods.maple.steered import SteeredMaple
 from maple_evo.operators import cem, gaps
 from maple_evo.rl_inner.data.team_steps import team_steps
 from maple_evo.rl_inner.data.trajectories import Trajectories
@@ -40,6 +41,21 @@ def test_cem_fills_a_hollow_front(monkeypatch):
     brief |= {"anchors": 5, "survivors": 32, "learner": {"updates": 300}}
     without = share_of_exact("hollow", 30_000, monkeypatch, variants=0, **brief)
     assert share_of_exact("hollow", 30_000, monkeypatch, variants=12, **brief) > without + 0.06
+
+
+def test_variants_take_the_renewals_places_where_the_front_is_their_work(monkeypatch):
+    vary, counts = SteeredMaple.vary, []
+
+    def counted(method, pool, seeds):
+        teams = vary(method, pool, seeds)
+        counts.append((len(teams), len(method.renewals(pool, seeds))))
+        return teams
+
+    monkeypatch.setattr(SteeredMaple, "vary", counted)
+    brief = {"lessons": 1, "exploring_share": 0, "heats": 0, "episodes": 1, "survivors": 16}
+    share_of_exact("hollow", 20_000, monkeypatch, anchors=5, variants=2, renewals=20, **brief)
+    variants, renewals = counts[-1]
+    assert variants > 18 and renewals < 12 and variants + renewals <= 30
 
 
 def learner_of(**method):

@@ -74,7 +74,7 @@ def test_replicas_normalise_alike_by_what_all_have_seen():
 
 @pytest.mark.parametrize(
     ("settings", "lessons"),
-    [(TeamTd3Settings(replicas=4, updates=400), 4), (MappoSettings(replicas=4), 3)],
+    [(TeamTd3Settings(replicas=4, updates=400), 8), (MappoSettings(replicas=4), 3)],
     ids=["off-policy", "on-policy"],
 )
 def test_replicas_learn_from_their_own_play_and_stay_alike(settings, lessons):

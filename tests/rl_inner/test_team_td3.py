@@ -7,6 +7,7 @@ import torch
 from maple_evo.envs.native import team_spec
 from maple_evo.envs.spec import DiscreteActions
 from maple_evo.rl_inner.data.team_steps import NOBODY
+from maple_evo.rl_inner.exploring import Exploring
 from maple_evo.rl_inner.learner import Lesson
 from maple_evo.rl_inner.learners.compiled import CompiledBackend
 from maple_evo.rl_inner.learners.late_pay import LatePay
@@ -17,6 +18,8 @@ from maple_evo.rl_inner.settings.team_td3 import TeamTd3Settings
 
 from lessons import environment, learner, lesson
 from replays import DIAL, episode, replay_of, spec_of, steps_of
+
+CHOICE = DiscreteActions(groups=(2,), starts=(0,))
 
 
 def test_a_move_in_turns_earns_all_that_the_team_is_paid_until_its_role_moves_again():
@@ -94,14 +97,37 @@ def test_a_steady_cost_is_scaled_by_its_long_sums_and_not_by_its_small_steps():
     np.testing.assert_allclose(drawn_returns(replay, 1)[:, 0], [-100 / unit, 100 / unit], rtol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("actions", "late_horizon"), [(DIAL, 40), (DiscreteActions(groups=(2,), starts=(0,)), 20)]
-)
+@pytest.mark.parametrize(("actions", "late_horizon"), [(DIAL, 40), (CHOICE, 20)])
 def test_the_horizon_grows_only_where_actions_are_continuous(actions, late_horizon):
     spec = team_spec("test", 1, 1, actions, ("a", "b"), version=1)
     replay = replay_of(spec, [episode(spec, np.ones((60, 2)))])
     horizons = [1 / (1 - training_discount(replay, lessons)) for lessons in (0, 1000)]
     assert horizons == pytest.approx([20, late_horizon])
+
+
+@pytest.mark.parametrize(("agents", "horizon"), [(1, 100), (8, 21.2), (64, 7.5)])
+def test_many_agents_choices_are_learned_over_a_shorter_horizon(agents, horizon):
+    spec = team_spec("test", agents, 1, CHOICE, ("a", "b"), version=1)
+    replay = replay_of(spec, [episode(spec, np.ones((360, 2)))])
+    assert 1 / (1 - training_discount(replay, 0)) == pytest.approx(horizon, rel=0.01)
+
+
+@pytest.mark.parametrize(("actions", "factor"), [(CHOICE, 3), (DIAL, 1)])
+def test_many_agents_try_more_choices_but_have_no_more_noise(actions, factor):
+    plan, rng = Exploring(1, 10, 0.1, 0, False, []), np.random.default_rng(0)
+
+    def noise(agents):
+        spec = team_spec("test", agents, 1, actions, ("a", "b"), version=1)
+        return np.mean([plan.draw(spec, (), rng).noise for _ in range(2000)])
+
+    assert noise(9) / noise(1) == pytest.approx(factor, rel=0.07)
+
+
+@pytest.mark.parametrize(("actions", "factor"), [(CHOICE, 1), (DIAL, 2.5)])
+def test_only_a_continuous_actor_takes_longer_steps_with_replicas(actions, factor):
+    spec = team_spec("test", 2, 1, actions, ("a", "b"), version=1)
+    settings = TeamTd3Settings(replicas=8).fitted(spec)
+    assert settings.of_a_replica(spec).lr == pytest.approx(factor * settings.lr)
 
 
 @pytest.mark.parametrize(("falls", "horizon", "summed"), [(False, 20, 1), (True, 100, 3)])
