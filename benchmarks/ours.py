@@ -17,7 +17,7 @@ from maple_evo.envs.registry import build_env
 from maple_evo.envs.settings import EnvSettings
 from maple_evo.pool.pool import Pool
 from maple_evo.pool.scheduler import Ranks
-from maple_evo.rl_inner.learner import Block, Lesson
+from maple_evo.rl_inner.learner import Block, LearnerSettings, Lesson
 from maple_evo.rl_inner.rollout import Match, blank_team, play
 from maple_evo.rl_inner.rollouts.forward import Exploration
 from maple_evo.rl_inner.settings.on_policy import IppoSettings
@@ -53,8 +53,19 @@ def ippo(device: str = "cpu", anchors: Any = 1) -> Round:
         steps=work.EPISODES * work.HORIZON, epochs=work.EPOCHS, minibatches=work.MINIBATCHES,
         rounds=work.BATCHES, embedding=0,
     )  # fmt: skip
-    preferences, seeds = np.full((int(anchors), 2), 0.5), itertools.count()
-    learner = settings.learner(_env("spread", device), Block(0, preferences, 0), device)
+    return _own_lessons(settings, _env("spread", device), device, int(anchors))
+
+
+def on_policy(method: str, task: str) -> Round:
+    """One team, with the method's defaults for the task."""
+    config, _ = load_config({"env": task, "method": {"name": method, "teams": 1, "rounds": 4}})
+    env = _env(task)
+    return _own_lessons(config.resolved(env.spec).method.learner, env, "cpu", 1)
+
+
+def _own_lessons(settings: LearnerSettings, env: Any, device: str, anchors: int) -> Round:
+    preferences, seeds = np.full((anchors, 2), 0.5), itertools.count()
+    learner = settings.learner(env, Block(0, preferences, 0), device)
     teams = list(map(Team, learner.anchors().members))
     return lambda: (
         learner.train(Lesson(preferences, np.ones(2), next(seeds), teams=teams)).env_steps

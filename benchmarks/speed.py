@@ -14,6 +14,13 @@ CONTESTS = {  # the unit, and the entrants with ours first
         "JAX, one anchor": "peers.td3:lesson 1",
     }),
     "IPPO on spread": ("steps", {"ours": "ours:ippo", "JAX on JaxMARL": "peers.ippo:training"}),
+    **{
+        f"PCMA on `{task}`": ("steps", {
+            "ours": f"ours:on_policy pcma {task}",
+            "MAPPO, also ours": f"ours:on_policy mappo {task}",
+        })
+        for task in ("combat:2s3z", "catch", "spread")
+    },
     "MOMAPPO": ("steps learned from", {
         "ours on `catch`": "ours:momappo catch",
         "ours on `catch_v0`": "ours:momappo momaland:catch_v0",
