@@ -1,7 +1,7 @@
 """A PettingZoo environment behind the batched contract.
 
-One instance plays one episode at a time. A compiled policy call costs a few microseconds, so
-batching would gain little, and this way the episode has the global generators to itself.
+One instance plays one episode at a time, which has the global generators to itself. `together`
+plays several at once.
 """
 
 import itertools
@@ -26,6 +26,7 @@ from maple_evo.envs.seats import check_api, describe, seat_order
 from maple_evo.envs.settings import STEP_LIMIT, EnvSettings, ObjectiveSettings
 from maple_evo.envs.simultaneous import ByAgent, Outcome, Simultaneous
 from maple_evo.envs.spec import EnvError, EnvSpec
+from maple_evo.envs.together import Together
 from maple_evo.envs.turns import Turns
 from maple_evo.envs.wrappers import without_conversion
 
@@ -37,6 +38,7 @@ EVERYONE = "__all__"  # RLlib's key, in terminations or truncations, for the who
 
 class Adapter(Guarded):
     capacity = 1
+    together: Together | None = None
 
     def __init__(
         self,
@@ -117,7 +119,7 @@ class Adapter(Guarded):
 
     def explored(self, what: str, play: Callable[[], object]) -> bool:
         try:
-            return self.guard.explores(what, play, self._renew)
+            return self.guard.explores(what, play, self.renew)
         finally:
             self._loan.close()
 
@@ -134,7 +136,7 @@ class Adapter(Guarded):
                 raise self._fault
 
         try:
-            self.guard.episode(who, seed, attempt, self._others_finish, self._renew)
+            self.guard.episode(who, seed, attempt, self._others_finish, self.renew)
         except TeamFaultError:
             if not results:
                 raise
@@ -147,11 +149,20 @@ class Adapter(Guarded):
             deque(explore(self, seed, style, script=seed), maxlen=0)
 
         return any(
-            self.guard.finishes(f"{style} play, seed {seed}", partial(play, style), self._renew)
+            self.guard.finishes(f"{style} play, seed {seed}", partial(play, style), self.renew)
             for style in WITNESSES
         )
 
-    def _renew(self) -> None:
+    def twin(self, what: str) -> "Adapter":
+        """Over another instance, under the same guard."""
+        instance = self.guard.once(what, self._make)
+        return Adapter(instance, self._make, self._settings, self.guard, like=self.spec)
+
+    def return_generators(self) -> None:
+        """Before the episode is over."""
+        self._loan.close()
+
+    def renew(self) -> None:
         self._loan.close()
         with suppress(Exception):
             self.env.close()
@@ -316,8 +327,13 @@ class Adapter(Guarded):
     def on(self, device: str) -> "Adapter":
         return self
 
-    def close(self) -> None:
+    def close_instance(self) -> None:
         self._loan.close()
         if self.env is not None:
             self.guard.quietly(self.env.close)
+
+    def close(self) -> None:
+        if self.together:
+            self.together.close()
+        self.close_instance()
         self.guard.watchdog.close()

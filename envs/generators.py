@@ -1,6 +1,8 @@
 """Lends the global random generators to a third-party environment, and takes them back."""
 
+import pickle
 import random
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -18,3 +20,10 @@ def lent_generators(seed: int) -> Iterator[None]:
     finally:
         random.setstate(python_state)
         np.random.set_state(numpy_state)  # noqa: NPY002
+
+
+def generator_states() -> bytes:
+    """It changes with any draw from `random`, `np.random` or, if that is loaded, torch."""
+    torch = sys.modules.get("torch")
+    of_torch = torch.get_rng_state().numpy() if torch else None
+    return pickle.dumps((random.getstate(), np.random.get_state(legacy=False), of_torch))  # noqa: NPY002

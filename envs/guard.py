@@ -76,6 +76,12 @@ class Guard:
             raise self._gave_up(self._failed_explorations)
         return False
 
+    def scores(self, what: str, call: Callable[[], object], renew: Callable[[], None]) -> bool:
+        """As `finishes`, for episodes that are scored."""
+        finished = self.finishes(what, call, renew)
+        self._has_scored = self._has_scored or finished
+        return finished
+
     def episode(
         self,
         who: str,

@@ -157,6 +157,7 @@ def _with_rules(spec: EnvSpec, settings: EnvSettings) -> EnvSpec:
 
 def _foreign(settings: EnvSettings, folder: Path, guard: Guard, like: EnvSpec | None) -> BatchedEnv:
     from maple_evo.envs.adapter import Adapter
+    from maple_evo.envs.instances import Instances
     from maple_evo.envs.native import NativeEnv, Task, try_uncompiled
     from maple_evo.envs.team_of_one import with_agents
 
@@ -174,7 +175,9 @@ def _foreign(settings: EnvSettings, folder: Path, guard: Guard, like: EnvSpec | 
     if hosted:
         return hosted(made.pop(), make, settings, guard, like)
     if not isinstance(made[0], Task):
-        return Adapter(made.pop(), make, settings, guard, like)
+        adapter = Adapter(made.pop(), make, settings, guard, like)
+        adapter.together = Instances(adapter, settings.instances)
+        return adapter
     _check_not_set(settings, ("task", "success", "max_steps"))
     if not made[0].spec.horizon:
         raise EnvError(f"env: the task from {settings.name} needs a horizon")

@@ -154,7 +154,7 @@ class EnvSettings(Settings):
     max_steps: Count | None = None
     """Cut every episode off after this many steps; by default a TimeLimit's, or 2,500."""
     instances: Count = 1
-    """The most instances that one process may hold at a time."""
+    """Worlds that a rank steps together."""
     retries: Annotated[Whole, Field(le=1000)] = 5
     """How often an episode that raises or gives NaN is tried again; 0 stops the run at once."""
     timeout: Annotated[Positive, Field(le=1e6)] = 300

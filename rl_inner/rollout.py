@@ -1,7 +1,9 @@
 """The rollout that serves training, evaluation and `compose`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, groupby, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,14 +11,16 @@ from numpy.typing import ArrayLike, NDArray
 from maple_evo.archive.policy import Architecture, Policy
 from maple_evo.archive.records import Member, Scores, Team
 from maple_evo.envs.contract import BatchedEnv, Step
-from maple_evo.envs.guard import Guarded
+from maple_evo.envs.guard import Ending, Guarded
 from maple_evo.envs.native import NativeEnv
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.envs.tallies import of_whole_teams
+from maple_evo.envs.together import Together, together_of
 from maple_evo.rl_inner.data.trajectories import NO_ANCHOR, Trajectories
 from maple_evo.rl_inner.rollouts.forward import Choices, Exploration, decide_now
 from maple_evo.rl_inner.rollouts.fused import play_fused
 from maple_evo.rl_inner.rollouts.packing import WORLDS, PackedTeam, pack
+from maple_evo.rl_inner.rollouts.sides import Side, Sides
 from maple_evo.rl_inner.rollouts.stepped import play_stepped
 
 
@@ -52,7 +56,10 @@ class Played:
 def play(
     env: BatchedEnv, matches: Sequence[Match], policies: Mapping[str, Policy], record: bool = False
 ) -> Played:
-    """An episode depends on its team, seed and exploration, and on nothing else in the call."""
+    """An episode depends on its team, seed and exploration, and on nothing else in the call.
+
+    The exception is a batched simulator's, which may also depend on the rest of its `fixed_group`.
+    """
     if isinstance(env, NativeEnv) and env.device == "cuda" and all(m.is_plain for m in matches):
         from maple_evo.rl_inner.rollouts.gpu import play_on_gpu
 
@@ -60,6 +67,8 @@ def play(
         for episodes in recorded:
             _apply_rules(env.spec, episodes.objectives)
         return Played([_under_rules(env.spec, summed) for summed in scores], recorded)
+    if together := together_of(env):
+        return _play_in_groups(env, together, matches, policies, record)
     worlds, scores, recorded = min(WORLDS, env.capacity), [], []
     for match in matches:
         packed, parts = pack(match.team.members, policies), []
@@ -80,27 +89,124 @@ def _play_batch(
 
     def attempt(given: ArrayLike) -> tuple[Scores, Trajectories]:
         seeds = np.array(given, np.int64, ndmin=1)
-        scores = Scores.blank(seeds, len(spec.seats), len(spec.objectives), len(spec.metrics))
-        choices = Choices.blank(spec, seeds, match.exploration)
+        scores, choices = _blank_scores(spec, seeds), Choices.blank(spec, seeds, match.exploration)
         if isinstance(env, NativeEnv) and match.is_plain:
             episodes = play_fused(env.task, packed, choices, scores, record)
             _apply_rules(spec, episodes.objectives)
             return _under_rules(spec, scores), episodes
-        episodes = play_stepped(
-            env, packed, choices, scores, record, match.scripts, match.step_limit
-        )
+        side = Side(packed, choices, match.scripts)
+        episodes = play_stepped(env, side, scores, record, match.step_limit)
         if isinstance(env, NativeEnv) and spec.rules:  # its steps have applied the rules
             return _with_tallies(scores, scores.returns / spec.seat_weights), episodes
         if isinstance(env, Guarded):
-            ending = env.ending()
-            scores.metrics[0] = ending.metrics
-            scores.failed[0], scores.cut_off[0] = ending.failed, ending.cut_off
-            return replace(scores, tallies=ending.tallies[None]), episodes
+            return _with_ending(scores, env.ending()), episodes
         return scores, episodes
 
     if isinstance(env, Guarded):  # it has one world, and may try an episode again
         return env.guarded(f"team {match.team.id}", int(match.seeds[0]), attempt)
     return attempt(match.seeds)
+
+
+class _Part(NamedTuple):
+    """Consecutive episodes of one match, no more than the forward pass takes at once."""
+
+    match: Match
+    packed: PackedTeam
+
+
+def _play_in_groups(
+    env: BatchedEnv,
+    together: Together,
+    matches: Sequence[Match],
+    policies: Mapping[str, Policy],
+    record: bool,
+) -> Played:
+    """Worlds are filled in order, whichever matches their episodes belong to."""
+    episodes: list[tuple[Scores, Trajectories]] = []
+    for group in _groups(matches, policies, together.capacity):
+        for _, parts in groupby(group, key=lambda part: part.match.step_limit):
+            episodes += _play_group(env, together, list(parts), record)
+    edges = pairwise(accumulate((len(match.seeds) for match in matches), initial=0))
+    scores = [Scores.pooled([own for own, _ in episodes[start:stop]]) for start, stop in edges]
+    return Played(scores, [steps for _, steps in episodes] if record else [])
+
+
+def _groups(
+    matches: Sequence[Match], policies: Mapping[str, Policy], size: int
+) -> Iterator[list[_Part]]:
+    """All but the last have `size` episodes."""
+    group, room = list[_Part](), size
+    for match in matches:
+        packed, first = pack(match.team.members, policies), 0
+        while first < len(match.seeds):
+            count = min(len(match.seeds) - first, room, WORLDS)
+            group.append(_Part(match.part(first, first + count), packed))
+            first, room = first + count, room - count
+            if not room:
+                yield group
+                group, room = [], size
+    if group:
+        yield group
+
+
+def _play_group(
+    env: BatchedEnv, together: Together, parts: list[_Part], record: bool
+) -> list[tuple[Scores, Trajectories]]:
+    """-> each episode, in the form that it has when it is played alone"""
+    assert isinstance(env, Guarded)
+    spec, first = env.spec, parts[0].match
+    singles = [
+        _Part(match.part(n, n + 1), packed)
+        for match, packed in parts
+        for n in range(len(match.seeds))
+    ]
+    if len(singles) == 1 or not together_of(env):  # it may have given up since the last group
+        return [_play_batch(env, *single, record) for single in singles]
+    seeds = np.concatenate([match.seeds for match, _ in parts]).astype(np.int64)
+    scores, recorded = _blank_scores(spec, seeds), list[Trajectories]()
+    sides = Sides(
+        [
+            Side(packed, Choices.blank(spec, match.seeds, match.exploration), match.scripts)
+            for match, packed in parts
+        ]
+    )
+
+    def play_all() -> None:
+        recorded.append(play_stepped(together, sides, scores, record, first.step_limit))
+
+    what = f"{len(seeds)} episodes at once, the first by team {first.team.id} on seed {seeds[0]}"
+    endings, had_fault = together.attempt(what, seeds, play_all)
+    episodes, retries = [], env.guard.retries
+    for world, ending in enumerate(endings):
+        if ending is None:
+            episodes.append(_play_batch(env, *singles[world], record))
+        else:
+            own = _with_ending(scores.take(slice(world, world + 1)), ending)
+            steps = _one_episode(recorded[0], world, own.steps[0]) if record else recorded[0]
+            episodes.append((own, steps))
+    came_back = env.guard.retries > retries or any(own.failures for own, _ in episodes)
+    if had_fault and not came_back:  # one that did has been counted, as if it had played alone
+        env.guard.retries += 1
+    return episodes
+
+
+def _one_episode(played: Trajectories, world: int, steps: int) -> Trajectories:
+    """Without the steps for which it waited on other worlds."""
+    waited = played.acted.shape[1] - steps
+    return Trajectories._make(
+        column[world : world + 1, : column.shape[1] - waited].copy() for column in played
+    )
+
+
+def _blank_scores(spec: EnvSpec, seeds: NDArray[np.int64]) -> Scores:
+    return Scores.blank(seeds, len(spec.seats), len(spec.objectives), len(spec.metrics))
+
+
+def _with_ending(scores: Scores, ending: Ending) -> Scores:
+    """For the scores of one episode."""
+    scores.metrics[0] = ending.metrics
+    scores.failed[0], scores.cut_off[0] = ending.failed, ending.cut_off
+    return replace(scores, tallies=ending.tallies[None])
 
 
 def _apply_rules(spec: EnvSpec, summed: NDArray[np.floating]) -> None:

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -21,16 +22,22 @@ from maple_evo.envs.settings import STEP_LIMIT
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.envs.survey import survey
 from maple_evo.envs.tallies import recounted
+from maple_evo.envs.together import fixed_group, together_of
 from maple_evo.pool.policy_store import PolicyStore
 from maple_evo.pool.pool import Pool
 from maple_evo.pool.scheduler import Ranks
 from maple_evo.rl_inner.devices import check_device
 from maple_evo.rl_inner.rollout import Match, Played, blank_team, compile_for, play
 from maple_evo.rl_inner.rollouts.forward import Exploration
+from maple_evo.rl_inner.rollouts.packing import WORLDS
 from maple_evo.seeds import Seeds
 
 PLAY_SECONDS, MOST_EPISODES = 2.0, 1024
 TRIAL_SECONDS = 5.0  # whole generations are timed only if their steps take less than this
+ONE_AT_A_TIME = (
+    "env.instances has no effect: its episodes share a simulator or the global random "
+    "generators, so they are played one at a time"
+)
 
 
 def check_config(source: Source, overrides: Sequence[str]) -> dict[str, Any]:
@@ -52,6 +59,8 @@ def check_config(source: Source, overrides: Sequence[str]) -> dict[str, Any]:
         evidence.add(scores.tallies[~scores.failed])
         evidence.check_totals()
         warnings = [*_warnings(env, scores, repeatable), *evidence.remarks()]
+        if config.env.instances > 1 and isinstance(env, Guarded) and not together_of(env):
+            warnings.append(ONE_AT_A_TIME)
         length = float(scores.finished.steps.mean())
         memory = estimate_memory(config, spec, length, surveyed.has_chance, resident)
         cost = _cost(config, ranks, float(scores.steps.mean()), rate)
@@ -83,9 +92,9 @@ def check_config(source: Source, overrides: Sequence[str]) -> dict[str, Any]:
 def _play_at_random(env: BatchedEnv, seeds: Seeds) -> tuple[Scores, float, bool]:
     """-> the scores, steps a second, and whether the first episodes come out the same again."""
     team, policies = blank_team(env.spec)
-    batches = seeds.episodes("training", MOST_EPISODES).reshape(
-        -1, 32 if env.spec.plays_many_worlds else 1
-    )
+    size = _episodes_at_once(env)
+    count = max(MOST_EPISODES // size, 2)
+    batches = seeds.episodes("training", count * size).reshape(count, size)
 
     def episodes(batch: NDArray[np.int64], record: bool = False) -> Played:
         return play(env, [Match(team, batch, Exploration(1.0))], policies, record)
@@ -96,10 +105,16 @@ def _play_at_random(env: BatchedEnv, seeds: Seeds) -> tuple[Scores, float, bool]
         if time.monotonic() - began > PLAY_SECONDS:
             break
     rate = sum(int(part.steps.sum()) for part in parts) / (time.monotonic() - began)
-    pairs = zip(
-        first.trajectories[0], episodes(batches[0], record=True).trajectories[0], strict=True
-    )
+    again = episodes(batches[0], record=True)
+    pairs = zip(chain(*first.trajectories), chain(*again.trajectories), strict=True)
     return Scores.pooled(first.scores + parts), rate, all(np.array_equal(*pair) for pair in pairs)
+
+
+def _episodes_at_once(env: BatchedEnv) -> int:
+    """Separate instances take turns, so two show as much as more would, and sooner."""
+    if env.spec.plays_many_worlds:
+        return WORLDS
+    return max(fixed_group(env), 2) if together_of(env) else 1
 
 
 def _cost(config: Config, ranks: Ranks, length: float, rate: float) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from maple_evo.archive.policy import Policy
 from maple_evo.archive.records import Scores
 from maple_evo.archive.state import Stateful
 from maple_evo.envs.settings import STEP_LIMIT
+from maple_evo.envs.together import fixed_group
 from maple_evo.pool.batch import Batch
 from maple_evo.pool.journal import Journal
 from maple_evo.pool.policy_store import PolicyStore
@@ -121,7 +122,7 @@ class Player(Stateful):
             new, stale = self._delivery(rank, matches, batch.policies)
             return Call.of(Worker.play, new, stale, matches, batch.keep, batch.pinned, self._device)
 
-        grain = WORLDS if self._spec.plays_many_worlds else 1
+        grain = WORLDS if self._spec.plays_many_worlds else fixed_group(self._ranks.local.env)
         if self._device == "cuda":  # one launch on each rank
             grain = WORLDS * math.ceil((stop - start) / self._ranks.size / WORLDS)
         played = partial(self._played, batch, start)

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maple_evo.archive.records import Scores
-from maple_evo.envs.contract import BatchedEnv, Step
+from maple_evo.envs.contract import BatchedEnv
+from maple_evo.envs.together import Together
 from maple_evo.rl_inner.data.trajectories import Trajectories
 from maple_evo.rl_inner.kernels.tile import Floats
-from maple_evo.rl_inner.rollouts.forward import Choices, Flags, decide_now
-from maple_evo.rl_inner.rollouts.packing import PLANNING, PackedTeam
+from maple_evo.rl_inner.rollouts.forward import Flags
+from maple_evo.rl_inner.rollouts.sides import Side, Sides
 
 
 class _Outcome(NamedTuple):
@@ -31,27 +32,23 @@ class _Decision(NamedTuple):
 
 
 def play_stepped(
-    env: BatchedEnv,
-    team: PackedTeam,
-    choices: Choices,
+    env: BatchedEnv | Together,
+    players: Side | Sides,
     scores: Scores,
     record: bool,
-    scripts: Flags | None = None,
     step_limit: int | None = None,
 ) -> Trajectories:
-    """Play an episode for each seed of `scores`, up to WORLDS, and add to it.
+    """Play an episode for each seed of `scores`, and add to it.
 
     -> the episodes if `record`, and otherwise none
     """
-    step, has_planner = env.reset(scores.seeds), bool(team.programs[:, PLANNING].any())
+    step, choices = env.reset(scores.seeds), players.choices
     steps = [step]
     decisions: list[_Decision] = []
     outcomes: list[_Outcome] = []
-    follower = None if scripts is None else _ScriptFollower(scripts)
     while np.count_nonzero(alive := step.alive) and len(outcomes) != step_limit:
-        masks = follower.masks(step) if follower else step.masks
-        decide_now(team, step.observations, masks, alive, choices)
-        if record or has_planner:
+        players.decide(step.observations, step.masks, alive)
+        if record or players.has_planner:
             decisions.append(
                 _Decision(choices.drawn.copy(), choices.preferences.copy(), choices.proposed.copy())
             )
@@ -90,24 +87,6 @@ def play_stepped(
         terminated=_by_episode([step.terminated for step in steps])[:, 1:],
         truncated=_by_episode([step.truncated for step in steps])[:, 1:],
     )
-
-
-class _ScriptFollower:
-    """Leaves each seat only its script's next move, if there is one and it is legal."""
-
-    def __init__(self, scripts: Flags) -> None:
-        worlds, seats, _, width = scripts.shape
-        # A blank move follows the last, and a seat stays on it once its script has run out.
-        moves = np.concatenate([scripts, np.zeros((worlds, seats, 1, width), np.bool_)], axis=2)
-        self._moves = moves | ~moves.any(axis=3, keepdims=True)  # without a move, all are open
-        self._made = np.zeros((worlds, seats), np.int64)
-        self._seats = np.arange(worlds)[:, None], np.arange(seats)
-
-    def masks(self, step: Step) -> Flags:
-        wanted = self._moves[*self._seats, self._made]
-        self._made[step.alive & (self._made < self._moves.shape[2] - 1)] += 1
-        is_legal = (step.masks | ~wanted).all(axis=2, keepdims=True)
-        return np.where(is_legal, wanted, step.masks)
 
 
 def _by_episode(column: Sequence[NDArray[Any]]) -> NDArray[Any]:
