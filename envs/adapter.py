@@ -58,8 +58,8 @@ class Adapter(Guarded):
         self._fault: BaseException | None = None
         self._ends_at_faults = False
         guard.once("while wrapping it", lambda: check_api(first, settings.name))
-        self._agents = seat_order(first.possible_agents, like)
-        self._seats = {agent: seat for seat, agent in enumerate(self._agents)}
+        self.agents = seat_order(first.possible_agents, like)
+        self._seats = {agent: seat for seat, agent in enumerate(self.agents)}
         self._take(first)
         first = None
         if like:
@@ -69,22 +69,22 @@ class Adapter(Guarded):
             probe = self.probe()
             names, masks_in_info = probe.objective_names(self.env), probe.masks_in_info
         objectives = settings.objectives or [ObjectiveSettings(name=name) for name in names]
-        rewards = RewardReader(self._agents, objectives, complete=not settings.objectives)
-        self._prepare(settings, objectives, rewards, masks_in_info)
+        self.reward_reader = RewardReader(self.agents, objectives, complete=not settings.objectives)
+        self._prepare(settings, objectives, self.reward_reader, masks_in_info)
 
     def _take(self, env: Any) -> None:
         self.env = without_conversion(env)
         has_turns = hasattr(self.env, "agent_iter")
-        self._game = Turns(self.env, self._agents) if has_turns else Simultaneous(self.env)
+        self._game = Turns(self.env, self.agents) if has_turns else Simultaneous(self.env)
 
     def _prepare(
         self, settings: EnvSettings, objectives: Any, rewards: Rewards, masks_in_info: bool
     ) -> None:
-        read = partial(describe, self.env, self._agents, settings, objectives, masks_in_info)
+        read = partial(describe, self.env, self.agents, settings, objectives, masks_in_info)
         spec = self.guard.once("while reading its spaces", partial(read, self._like))
         self.spec = spec.model_copy(update={"turn_based": self._game.turn_based})
         self._limit = spec.horizon or STEP_LIMIT
-        self._payer = Payer(self._agents, settings, objectives, self.spec.signs)
+        self._payer = Payer(self.agents, settings, objectives, self.spec.signs)
         self._rewards = rewards
         self._coders = [Coder(role.model_dump()) for role in spec.roles]
         self._blank = Step.blank(spec, 1)
@@ -99,7 +99,7 @@ class Adapter(Guarded):
 
         The adapter can then only be prepared anew.
         """
-        probe = Probe(self._settings, len(self._agents))
+        probe = Probe(self._settings, len(self.agents))
         unread = self._settings.model_copy(update={"task": None, "success": None})
         self._prepare(unread, [ObjectiveSettings(name="probe")], probe, masks_in_info=False)
 
@@ -257,7 +257,7 @@ class Adapter(Guarded):
 
     def _decoded(self, unit: NDArray[np.float32]) -> dict[Any, Any]:
         masks = self._latest.masks[0]
-        if self._all_alike and self._moving == self._agents:
+        if self._all_alike and self._moving == self.agents:
             actions = self._coders[0].actions(unit, masks)
             return {agent: actions[seat] for agent, seat in self._seats.items()}
         decoded = {}
@@ -275,7 +275,7 @@ class Adapter(Guarded):
         if ended:
             agents = agents + [agent for agent in ended if agent in observations]
         seen, alive = step.observations[0], step.alive[0]
-        if self._plain_shape and self._moving == self._agents:
+        if self._plain_shape and self._moving == self.agents:
             rows = [observations.get(agent) for agent in agents]
             if {getattr(row, "shape", None) for row in rows} == {self._plain_shape}:
                 seen[...], alive[...], agents = rows, True, []

@@ -17,6 +17,7 @@ from maple_evo.envs.contract import BatchedEnv, Step
 from maple_evo.envs.guard import Guarded
 from maple_evo.envs.random_play import STYLES, explore
 from maple_evo.envs.spec import EnvSpec
+from maple_evo.envs.together import is_batched
 
 Trace = NDArray[np.float64]  # [steps + 1, measures]
 EPISODE_STEPS, ALL_STEPS, MOST_EPISODES = 32, 96, 24
@@ -78,9 +79,15 @@ def differing(first: Trace, second: Trace, tolerance: float = TOLERANCE) -> NDAr
     return np.abs(first - second) > tolerance * size
 
 
+def _rounding(env: BatchedEnv) -> str:
+    """A batched simulator's episodes also depend on the worlds beside them. So its stored play is
+    never held to repeat exactly, just as if it came from another processor."""
+    return f"{processor()}, in a batch" if is_batched(env) else processor()
+
+
 @dataclass(frozen=True)
 class Fingerprint:
-    processor: str
+    processor: str  # what its rounding depends on
     repeats: list[bool]  # by measure: whether one seed gave the same values twice
     traces: list[list[list[float]]]
 
@@ -93,7 +100,7 @@ class Fingerprint:
         repeats = np.ones(len(measure_names(env.spec)), np.bool_)
         for number, first in enumerate(traces):
             repeats &= ~differing(first, trace(env, number)).any(axis=0)
-        return cls(processor(), repeats.tolist(), [first.tolist() for first in traces])
+        return cls(_rounding(env), repeats.tolist(), [first.tolist() for first in traces])
 
     def _unlike(self, number: int, other: Trace, other_processor: str) -> NDArray[np.bool_]:
         """-> [steps, measures]: where another trace of this episode differs"""
@@ -116,7 +123,7 @@ class Fingerprint:
         compared = np.array(self.repeats)
         for number in range(len(self.traces)):
             now = trace(env, number)
-            unlike = self._unlike(number, now, processor())
+            unlike = self._unlike(number, now, _rounding(env))
             for _ in range(REPLAYS if (unlike & compared).any() else 0):
                 compared &= ~differing(now, trace(env, number)).any(axis=0)
             for step, measure in np.argwhere(unlike & compared):
@@ -124,7 +131,7 @@ class Fingerprint:
                 name = measure_names(env.spec)[measure]
                 return f"under the same actions, its {name} differ at {when} of seed {number}"
             steps = len(self.traces[number])
-            should_repeat = compared.all() and self.processor == processor()
+            should_repeat = compared.all() and self.processor == _rounding(env)
             replays = (trace(env, number) for _ in range(2 * REPLAYS))
             if should_repeat and len(now) < steps and all(len(t) == len(now) for t in replays):
                 return f"under the same actions, it now fails at step {len(now)} of seed {number}"

@@ -10,17 +10,20 @@ from typing import Any
 
 import gymnasium
 
+from maple_evo.envs.extras import how_to_install
 from maple_evo.envs.settings import nearest
 from maple_evo.envs.spec import EnvError
 from maple_evo.envs.user_code import UnknownNameError, import_module
 
-INSTALL = 'the extra `mo-gymnasium`: in a clone, pip install ".[mo-gymnasium]"'
+INSTALL = how_to_install("mo-gymnasium")
 EXTRA_MODULES = ("mujoco", "imageio")  # what that extra brings, besides MO-Gymnasium itself
 
 
 def gymnasium_factory(name: str, folder: Path) -> Callable[..., Any]:
-    """`name` is an id, or `module:id` if importing that module registers it."""
+    """`name` is an id, `module:id` if importing that module registers it, or `make_vec`."""
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    if name == "make_vec":
+        return _make_vec
     module, has_module, env_id = name.rpartition(":")
     if has_module:
         try:
@@ -31,16 +34,25 @@ def gymnasium_factory(name: str, folder: Path) -> Callable[..., Any]:
 
     def make(**args: Any) -> Any:
         args.setdefault("disable_env_checker", True)  # it objects to a vector of rewards
-        try:
-            with warnings.catch_warnings():
-                # Published results are of one version, so an older id is no mistake.
-                warnings.filterwarnings("ignore", ".*is out of date")
-                warnings.filterwarnings("ignore", ".*precision lowered by casting")  # of bounds
-                return gymnasium.make(env_id, **args)
-        except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
-            raise EnvError(f"env: {env_id} needs {_lacking(error)}") from None
+        return _made(gymnasium.make, env_id, args)
 
     return make
+
+
+def _make_vec(id: str, **args: Any) -> Any:  # Gymnasium's own name for the argument
+    _check_registered(id)
+    return _made(gymnasium.make_vec, id, args)
+
+
+def _made(make: Callable[..., Any], env_id: str, args: dict[str, Any]) -> Any:
+    try:
+        with warnings.catch_warnings():
+            # Published results are of one version, so an older id is no mistake.
+            warnings.filterwarnings("ignore", ".*is out of date")
+            warnings.filterwarnings("ignore", ".*precision lowered by casting")  # of bounds
+            return make(env_id, **args)
+    except (ImportError, gymnasium.error.DependencyNotInstalled) as error:
+        raise EnvError(f"env: {env_id} needs {_lacking(error)}") from None
 
 
 def _check_registered(env_id: str) -> None:

@@ -1,13 +1,12 @@
 """What our tasks on other people's simulators have in common."""
 
-import importlib.util
 from collections.abc import Callable
 from typing import Any
 
 from maple_evo.envs.adapter import Adapter
 from maple_evo.envs.guard import Guard
 from maple_evo.envs.settings import EnvSettings
-from maple_evo.envs.spec import EnvError, EnvSpec
+from maple_evo.envs.spec import EnvSpec
 
 TASK, SUCCESS = "task_reward", "success"  # in `info`
 
@@ -43,10 +42,3 @@ class HostedTask(Adapter):
     @classmethod
     def on_rank(cls, settings: EnvSettings, rank: int) -> EnvSettings:
         return settings
-
-
-def require(module: str, extra: str, who: str) -> None:
-    if importlib.util.find_spec(module) is None:
-        raise EnvError(
-            f'env: {who} needs the extra `{extra}`: in a clone, pip install ".[{extra}]"'
-        )

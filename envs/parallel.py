@@ -13,7 +13,7 @@ from maple_evo.envs.native import Floats, NativeEnv
 from maple_evo.envs.registry import HOSTED, build_env, hosted_factory
 from maple_evo.envs.settings import EnvSettings
 from maple_evo.envs.spec import BoxActions, DiscreteActions, EnvError
-from maple_evo.envs.team_of_one import TeamOfOne
+from maple_evo.envs.wrappers import Facade
 
 Dict = dict[str, Any]
 
@@ -149,6 +149,7 @@ def parallel_task(name: str, args: Dict) -> ParallelEnv:
     env = build_env(EnvSettings(name=name, args=args), Path.cwd())
     if not isinstance(env, NativeEnv):
         env.close()
-        kind = "Gymnasium" if isinstance(getattr(env, "env", None), TeamOfOne) else "PettingZoo"
+        inner = getattr(env, "env", None)
+        kind = inner.library if isinstance(inner, Facade) else "PettingZoo"
         raise EnvError(f"{name} is a {kind} environment already; call its own factory")
     return ParallelTask(env)

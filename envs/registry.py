@@ -13,7 +13,7 @@ from maple_evo.envs.credentials import expanded
 from maple_evo.envs.generators import lent_generators
 from maple_evo.envs.guard import Guard
 from maple_evo.envs.roles import with_roles
-from maple_evo.envs.settings import EnvSettings, nearest
+from maple_evo.envs.settings import VMAS, EnvSettings, nearest
 from maple_evo.envs.spec import EnvError, EnvSpec, Rule
 from maple_evo.envs.user_code import UnknownNameError, import_attribute
 
@@ -112,7 +112,8 @@ def check_name(name: str) -> None:
     if is_ours(name) and name not in TASKS | HOSTED:
         raise EnvError(
             f"env: there is no task {name!r}; the nearest is {nearest(name, TASKS | HOSTED)!r}. "
-            "Other environments are named module:factory, gymnasium:ID or momaland:NAME"
+            "Other environments are named module:factory, gymnasium:ID, momaland:NAME or "
+            "vmas:SCENARIO"
         )
 
 
@@ -157,11 +158,13 @@ def _with_rules(spec: EnvSpec, settings: EnvSettings) -> EnvSpec:
 
 def _foreign(settings: EnvSettings, folder: Path, guard: Guard, like: EnvSpec | None) -> BatchedEnv:
     from maple_evo.envs.adapter import Adapter
+    from maple_evo.envs.batched.simulator import FirstWorld
+    from maple_evo.envs.batched.worlds import SimulatedWorlds
+    from maple_evo.envs.facades import with_agents
     from maple_evo.envs.instances import Instances
     from maple_evo.envs.native import NativeEnv, Task, try_uncompiled
-    from maple_evo.envs.team_of_one import with_agents
 
-    factory = guard.once("while importing it", lambda: _factory(settings.name, folder))
+    factory = guard.once("while importing it", lambda: _factory(settings, folder))
     hosted = _module(settings.name).Adapted if settings.name in HOSTED else None
     if hosted:
         _check_not_set(settings)
@@ -169,14 +172,17 @@ def _foreign(settings: EnvSettings, folder: Path, guard: Guard, like: EnvSpec | 
 
     def make() -> Any:
         with lent_generators(0):
-            return with_agents(_call(factory, settings))
+            return with_agents(_call(factory, settings), settings)
 
     made = [guard.once("while building it", make)]  # popped, so that the adapter alone holds it
     if hosted:
         return hosted(made.pop(), make, settings, guard, like)
     if not isinstance(made[0], Task):
         adapter = Adapter(made.pop(), make, settings, guard, like)
-        adapter.together = Instances(adapter, settings.instances)
+        if isinstance(adapter.env, FirstWorld):
+            adapter.together = SimulatedWorlds(adapter, settings)
+        else:
+            adapter.together = Instances(adapter, settings.instances)
         return adapter
     _check_not_set(settings, ("task", "success", "max_steps"))
     if not made[0].spec.horizon:
@@ -195,12 +201,17 @@ def hosted_factory(name: str) -> Callable[..., Any]:
     return partial(_module(name).make, *name.split(":")[1:])
 
 
-def _factory(name: str, folder: Path) -> Callable[..., Any]:
+def _factory(settings: EnvSettings, folder: Path) -> Callable[..., Any]:
     from maple_evo.envs.gymnasium_ids import gymnasium_factory
     from maple_evo.envs.momaland_envs import momaland_factory
 
+    name = settings.name
     if name in HOSTED:
         return hosted_factory(name)
+    if name.startswith(VMAS):
+        from maple_evo.envs.batched.vmas_scenarios import vmas_factory  # which imports torch
+
+        return vmas_factory(name.removeprefix(VMAS), settings, folder)
     if name.startswith(MOMALAND):
         return momaland_factory(name.removeprefix(MOMALAND))
     if name.startswith(GYMNASIUM):

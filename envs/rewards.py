@@ -41,7 +41,7 @@ class RewardReader:
         self, agents: Sequence[Any], objectives: Sequence[ObjectiveSettings], complete: bool
     ) -> None:
         """With `complete`, the objectives are meant to be all that a reward holds."""
-        self._agents, self._objectives, self._complete = list(agents), objectives, complete
+        self.agents, self.objectives, self._complete = list(agents), objectives, complete
         self._seats = {agent: seat for seat, agent in enumerate(agents)}
         self._columns = [
             column for column, objective in enumerate(objectives) if not objective.info_path
@@ -57,10 +57,10 @@ class RewardReader:
 
     def table(self, rewards: Mapping[Any, Any]) -> Table:
         if self._plain_shape and rewards.keys() == self._seats.keys():
-            rows = [rewards[agent] for agent in self._agents]
+            rows = [rewards[agent] for agent in self.agents]
             if all(type(row) is np.ndarray and row.shape == self._plain_shape for row in rows):
                 return np.array(rows, np.float64)
-        table = np.zeros((len(self._agents), len(self._objectives)))
+        table = np.zeros((len(self.agents), len(self.objectives)))
         for agent, reward in rewards.items() if self._columns else ():
             if isinstance(reward, NUMBERS) and agent in self._seats:
                 if self._scalar_column is not None:
@@ -74,21 +74,34 @@ class RewardReader:
                 raise EnvError(f"env: {agent!r} got a reward, but is not in possible_agents")
         return table
 
+    def tables(self, rewards: Sequence[Any]) -> NDArray[np.float64]:
+        """Each agent's [worlds] or [worlds, components] -> [worlds, seats, objectives]"""
+        tables = np.zeros((len(rewards[0]), len(self.agents), len(self.objectives)))
+        for seat, reward in enumerate(rewards if self._columns else ()):
+            rows = np.reshape(reward, (len(tables), -1))
+            components = self._components(self.agents[seat], rows.shape[1])
+            tables[:, seat, self._columns] = rows[:, components]
+        return tables
+
     def _row(self, agent: Any, reward: Any) -> Any:
         if isinstance(reward, Mapping):
             return self._from_dict(agent, reward)
         vector = reward_vector(agent, reward)
         if vector is None:
             return 0.0
-        if self._complete and len(vector) != len(self._objectives):
+        return vector[self._components(agent, len(vector))]
+
+    def _components(self, agent: Any, length: int) -> list[int]:
+        """Of a reward with so many, the one that each of `_columns` takes."""
+        if self._complete and length != len(self.objectives):
             raise EnvError(
-                f"env: {agent} got a reward of {len(vector)} values, not {len(self._objectives)}. "
+                f"env: {agent} got a reward of {length} values, not {len(self.objectives)}. "
                 "If that is its true length, name its components in env.objectives"
             )
-        return [vector[self._component(column, len(vector))] for column in self._columns]
+        return [self._component(column, length) for column in self._columns]
 
     def _component(self, column: int, length: int) -> int:
-        objective = self._objectives[column]
+        objective = self.objectives[column]
         source = objective.source or f"reward.{column}"
         position = source.partition(".")[2]
         if not position and length == 1:
@@ -101,7 +114,7 @@ class RewardReader:
         )
 
     def _from_dict(self, agent: Any, reward: Mapping[Any, Any]) -> list[float]:
-        keys = [reward_key(self._objectives[column]) for column in self._columns]
+        keys = [reward_key(self.objectives[column]) for column in self._columns]
         if self._complete:
             for key, value in leaves(reward):
                 if key not in keys and np.size(as_array(value)) == 1:  # type: ignore[arg-type]

@@ -10,7 +10,7 @@ from maple_evo.envs.roles import with_roles
 from maple_evo.envs.settings import EnvSettings, ObjectiveSettings
 from maple_evo.envs.spaces import read_roles
 from maple_evo.envs.spec import EnvError, EnvSpec, Objective, Role
-from maple_evo.envs.team_of_one import TeamOfOne
+from maple_evo.envs.wrappers import Facade
 
 
 def check_api(env: Any, name: str) -> None:
@@ -71,8 +71,7 @@ def describe(
 
 
 def _horizon(env: Any, settings: EnvSettings) -> int | None:
-    """PettingZoo has no way to declare a time limit, and Gymnasium has."""
-    declared = env.horizon if isinstance(env, TeamOfOne) else None
+    declared = env.horizon if isinstance(env, Facade) else None
     return min(filter(None, (declared, settings.max_steps)), default=None)
 
 

@@ -20,6 +20,11 @@ from maple_evo.envs import credentials
 from maple_evo.envs.spec import Aggregate, EnvSpec
 
 STEP_LIMIT = 2500  # where an episode is cut off, unless `max_steps` says otherwise
+VMAS = "vmas:"
+VMAS_INSTANCES = 64  # a step of so many worlds costs little more than a step of one
+# Each draws one goal or mass for all of its worlds, whose episodes then are not independent.
+VMAS_UNBATCHED = ("simple_adversary", "simple_push", "simple_reference", "simple_speaker_listener",
+                  "asym_joint", "het_mass")  # fmt: skip
 
 
 def _no_flag(value: Any) -> Any:
@@ -132,7 +137,7 @@ class ObjectiveSettings(Settings):
 
 class EnvSettings(Settings):
     name: str
-    """A native task, `gymnasium:ID`, `momaland:NAME`, or `module:factory`."""
+    """A native task, `gymnasium:ID`, `momaland:NAME`, `vmas:SCENARIO`, or `module:factory`."""
     args: dict[str, JsonValue] = Field(default_factory=dict)
     """Keyword arguments for the factory. ${NAME} is read from the process's environment."""
     aggregate: Aggregate = "auto"
@@ -154,11 +159,21 @@ class EnvSettings(Settings):
     max_steps: Count | None = None
     """Cut every episode off after this many steps; by default a TimeLimit's, or 2,500."""
     instances: Count = 1
-    """Worlds that a rank steps together."""
+    """Worlds that a rank steps together; 64 for most VMAS scenarios."""
     retries: Annotated[Whole, Field(le=1000)] = 5
     """How often an episode that raises or gives NaN is tried again; 0 stops the run at once."""
     timeout: Annotated[Positive, Field(le=1e6)] = 300
     """Seconds that one call into the environment may take."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _batch_vmas(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.get("instances") is not None:
+            return given
+        name = str(given.get("name"))
+        if name.startswith(VMAS) and name.removeprefix(VMAS) not in VMAS_UNBATCHED:
+            return given | {"instances": VMAS_INSTANCES}
+        return given
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:

@@ -17,6 +17,7 @@ Floats = NDArray[np.float64]
 SUMMED, ONCE, EQUAL, UNEQUAL, RISES, FALLS, REPEATS = range(7)
 ROWS = 7
 TASK = -1
+SAME_WITHIN = 1e-6  # of their mean, the spread of values that agents share
 
 
 @dataclass
@@ -81,7 +82,7 @@ class EpisodeTally:
         if not values:
             return 0.0
         mean = sum(values) / len(values)
-        if max(values) - min(values) > 1e-6 * abs(mean):
+        if max(values) - min(values) > SAME_WITHIN * abs(mean):
             self.rows[UNEQUAL][column] += 1
         elif mean and len(values) > 1:
             self.rows[EQUAL][column] += 1

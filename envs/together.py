@@ -53,7 +53,13 @@ def together_of(env: BatchedEnv) -> Together | None:
     return together if together and together.capacity > 1 else None
 
 
+def is_batched(env: BatchedEnv) -> bool:
+    """Whether it is someone else's batched simulator, even one that has a single world."""
+    together: Together | None = getattr(env, "together", None)
+    return bool(together and together.needs_fixed_groups)
+
+
 def fixed_group(env: BatchedEnv) -> int:
     """How many consecutive episodes of a batch must go to one rank."""
     together = together_of(env)
-    return together.capacity if together and together.needs_fixed_groups else 1
+    return together.capacity if together and is_batched(env) else 1

@@ -6,6 +6,15 @@ MOST_LAYERS = 100
 CONVERTERS = ("aec_to_parallel_wrapper", "turn_based_aec_to_parallel_wrapper")
 
 
+class Facade:
+    """A wrapper of our own, which gives another library the calls of a parallel environment."""
+
+    library: str
+    possible_agents: list[str]
+    agents: list[str]
+    horizon: int | None  # PettingZoo itself has no way to declare a time limit
+
+
 def layer(env: Any, kind: str) -> Any:
     """The outermost layer whose class has this name, or None."""
     for _ in range(MOST_LAYERS):

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from maple_evo.envs.hosted import require
+from maple_evo.envs.extras import require
 from maple_evo.envs.spec import EnvError
 
 GAME = "https://github.com/Blizzard/s2client-proto#downloads"

@@ -8,7 +8,8 @@ from gymnasium.spaces import Box
 from pettingzoo import ParallelEnv
 from pydantic import Field, ValidationError, model_validator
 
-from maple_evo.envs.hosted import TASK, HostedTask, require
+from maple_evo.envs.extras import require
+from maple_evo.envs.hosted import TASK, HostedTask
 from maple_evo.envs.settings import Count, EnvSettings, Settings, Whole
 from maple_evo.envs.spec import EnvError
 from maple_evo.envs.traffic.routes import APPROACH, ARMS, TOP_SPEED, TURNS, Route

@@ -3,6 +3,7 @@
 import pkgutil
 
 from maple_evo.envs.registry import GYMNASIUM, HOSTED, MOMALAND, TASKS
+from maple_evo.envs.settings import VMAS
 from maple_evo.methods.choice import LEARNERS
 
 METHODS = {
@@ -33,6 +34,7 @@ def catalogue() -> dict[str, list[dict[str, str | None]]]:
         *(entry(name, task.summary, task.extra) for name, task in HOSTED.items()),
         entry(f"{MOMALAND}NAME", "A MOMAland environment, such as catch_v0", "momaland"),
         entry(f"{GYMNASIUM}ID", "A Gymnasium or MO-Gymnasium id, as a team of one", "mo-gymnasium"),
+        entry(f"{VMAS}SCENARIO", "A VMAS scenario, such as navigation, or your own", "vmas"),
         entry("module:factory", "Your own PettingZoo or Gymnasium environment, or compiled task"),
     ]
     return {

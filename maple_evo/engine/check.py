@@ -34,6 +34,7 @@ from maple_evo.seeds import Seeds
 
 PLAY_SECONDS, MOST_EPISODES = 2.0, 1024
 TRIAL_SECONDS = 5.0  # whole generations are timed only if their steps take less than this
+COMPARED_STARTS = 8
 ONE_AT_A_TIME = (
     "env.instances has no effect: its episodes share a simulator or the global random "
     "generators, so they are played one at a time"
@@ -117,6 +118,19 @@ def _episodes_at_once(env: BatchedEnv) -> int:
     return max(fixed_group(env), 2) if together_of(env) else 1
 
 
+def _starts_as_alone(env: BatchedEnv) -> bool:
+    """Whether a batched simulator's first observations follow from each world's own seed."""
+    team, policies = blank_team(env.spec)
+
+    def starts(seeds: NDArray[np.int64]) -> list[NDArray[np.float32]]:
+        played = play(env, [Match(team, seeds, step_limit=1)], policies, record=True)
+        return [episode.observations[0, 0] for episode in played.trajectories]
+
+    seeds = np.arange(min(fixed_group(env), COMPARED_STARTS))
+    alone = [starts(seed)[0] for seed in seeds[:, None]]
+    return np.allclose(starts(seeds), alone, atol=1e-5)
+
+
 def _cost(config: Config, ranks: Ranks, length: float, rate: float) -> dict[str, Any]:
     spec = ranks.local.env.spec
     steps = config.method.steps_per_generation(spec, length)
@@ -160,6 +174,11 @@ def _warnings(env: BatchedEnv, scores: Scores, repeatable: bool) -> Iterator[str
     spec = env.spec
     if not repeatable:
         yield "one seed gave two different episodes, so runs will not repeat; seed it in `reset`"
+    if repeatable and fixed_group(env) > 1 and not _starts_as_alone(env):
+        yield (
+            "an episode's start depends on the worlds beside it. If one random draw serves them "
+            "all, standard errors will be too small; then play one world at a time"
+        )
     if isinstance(env, Guarded) and (retries := env.guard.retries):
         yield f"{retries} failed episodes were played again. The last: {env.guard.last_fault}"
     if isinstance(env, Guarded) and scores.failures:

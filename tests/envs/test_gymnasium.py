@@ -158,7 +158,6 @@ def test_a_plain_id_needs_trust_only_if_its_arguments_hold_text():
         ("gymnasium:absent:Ladder-v0", "there is no module 'absent'"),
         ("gymnasium:Needy-v0", "Needy-v0 needs the module 'absent', which is not installed"),
         ({"name": "gymnasium:fruit-tree-v0", "args": {"deep": 5}}, "env.args do not fit"),
-        ("solo:several", "returned a VectorEnv"),
         ("solo:OldLadder", r"step should return \(observation, reward, terminated, truncated"),
     ],
 )

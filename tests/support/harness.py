@@ -17,6 +17,7 @@ import psutil
 import maple_evo
 from maple_evo.archive.policy import Architecture, Policy
 from maple_evo.config.registry import METHODS
+from maple_evo.config.yaml_file import read_file
 from maple_evo.envs.registry import TASKS
 from maple_evo.methods.baselines.flat_keys import FlatKeys
 from maple_evo.methods.choice import LEARNERS
@@ -70,6 +71,13 @@ def game(name, **args):
 
 def awkward(name, **args):
     return {"name": f"awkward:{name}", "args": args}
+
+
+def ready(stem, env=(), **keys):
+    """A config of `runs/`, with a small method. `env` replaces some keys of that block."""
+    block = read_file(ROOT / f"runs/{stem}.yaml")[0]["env"] | dict(env)
+    method = {"anchors": None, "variants": 0, "episodes": 1, "children": 1, "exploration": 1}
+    return small(block, 1, method=method, report_episodes=2, **keys)
 
 
 def write(config, name="config.yaml"):

@@ -46,8 +46,27 @@ def limited(steps=6, **args):
     return TimeLimit(Ladder(**args), steps)
 
 
-def several():
-    return gymnasium.vector.SyncVectorEnv([limited, limited])
+class Tolls(gymnasium.Wrapper):
+    """A seed's episode lasts 1 to 6 steps, and only some of its steps report a toll."""
+
+    def reset(self, *, seed=None, options=None):
+        self.left = 1 + (seed or 0) % 6
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        observation, reward, terminated, truncated, info = super().step(action)
+        self.left -= 1
+        if self.left % 2:
+            info = info | {"road": {"toll": 1.5 + self.left}}
+        return observation, reward, terminated or not self.left, truncated, info
+
+
+def tolled():
+    return Tolls(limited(4))
+
+
+def several(worlds=5, autoreset="NextStep"):
+    return gymnasium.vector.SyncVectorEnv([tolled] * worlds, autoreset_mode=autoreset)
 
 
 class Pair(ParallelEnv):
