@@ -17,7 +17,7 @@ install: .venv/installed
 	touch $@
 
 .venv/installed: .venv/core
-	$(PIP) -e ".[momaland,mo-gymnasium,vmas,starcraft,traffic,cuda,tensorboard]" $(CARLA)
+	$(PIP) -e ".[momaland,mo-gymnasium,vmas,lbforaging,rware,mamujoco,sumo-rl,starcraft,traffic,cuda,tensorboard]" $(CARLA)
 	touch $@
 
 run: .venv/core

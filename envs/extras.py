@@ -4,6 +4,9 @@ import importlib.util
 
 from maple_evo.envs.spec import EnvError
 
+# Those whose modules a config names as it does the user's own.
+BY_MODULE = {"lbforaging": "lbforaging", "rware": "rware", "gymnasium_robotics": "mamujoco"}
+
 
 def how_to_install(extra: str) -> str:
     return f'the extra `{extra}`: in a clone, pip install ".[{extra}]"'

@@ -49,7 +49,7 @@ HOSTED = {
         for name, army in _ARMIES.items()
     },
 }
-MOMALAND, GYMNASIUM = "momaland:", "gymnasium:"
+MOMALAND, GYMNASIUM, SUMO_RL = "momaland:", "gymnasium:", "sumo-rl:"
 FIXED_BY_TASKS = ("aggregate", "objectives", "task", "task_total", "success", "max_steps")
 MAX_OBJECTIVES = 10  # exact hypervolume costs about 4x more with each further objective
 
@@ -112,8 +112,8 @@ def check_name(name: str) -> None:
     if is_ours(name) and name not in TASKS | HOSTED:
         raise EnvError(
             f"env: there is no task {name!r}; the nearest is {nearest(name, TASKS | HOSTED)!r}. "
-            "Other environments are named module:factory, gymnasium:ID, momaland:NAME or "
-            "vmas:SCENARIO"
+            "Other environments are named module:factory, gymnasium:ID, momaland:NAME, "
+            "vmas:SCENARIO or sumo-rl:NETWORK"
         )
 
 
@@ -172,7 +172,7 @@ def _foreign(settings: EnvSettings, folder: Path, guard: Guard, like: EnvSpec | 
 
     def make() -> Any:
         with lent_generators(0):
-            return with_agents(_call(factory, settings), settings)
+            return with_agents(_call(factory, settings), settings, like)
 
     made = [guard.once("while building it", make)]  # popped, so that the adapter alone holds it
     if hosted:
@@ -181,7 +181,7 @@ def _foreign(settings: EnvSettings, folder: Path, guard: Guard, like: EnvSpec | 
         adapter = Adapter(made.pop(), make, settings, guard, like)
         if isinstance(adapter.env, FirstWorld):
             adapter.together = SimulatedWorlds(adapter, settings)
-        else:
+        elif not settings.name.startswith(SUMO_RL):  # libsumo has one simulation for a process
             adapter.together = Instances(adapter, settings.instances)
         return adapter
     _check_not_set(settings, ("task", "success", "max_steps"))
@@ -204,6 +204,7 @@ def hosted_factory(name: str) -> Callable[..., Any]:
 def _factory(settings: EnvSettings, folder: Path) -> Callable[..., Any]:
     from maple_evo.envs.gymnasium_ids import gymnasium_factory
     from maple_evo.envs.momaland_envs import momaland_factory
+    from maple_evo.envs.sumo_signals import sumo_rl_factory
 
     name = settings.name
     if name in HOSTED:
@@ -212,6 +213,8 @@ def _factory(settings: EnvSettings, folder: Path) -> Callable[..., Any]:
         from maple_evo.envs.batched.vmas_scenarios import vmas_factory  # which imports torch
 
         return vmas_factory(name.removeprefix(VMAS), settings, folder)
+    if name.startswith(SUMO_RL):
+        return sumo_rl_factory(name.removeprefix(SUMO_RL), folder)
     if name.startswith(MOMALAND):
         return momaland_factory(name.removeprefix(MOMALAND))
     if name.startswith(GYMNASIUM):

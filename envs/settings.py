@@ -137,7 +137,7 @@ class ObjectiveSettings(Settings):
 
 class EnvSettings(Settings):
     name: str
-    """A native task, `gymnasium:ID`, `momaland:NAME`, `vmas:SCENARIO`, or `module:factory`."""
+    """A task, gymnasium:ID, momaland:NAME, vmas:SCENARIO, sumo-rl:NETWORK or module:factory."""
     args: dict[str, JsonValue] = Field(default_factory=dict)
     """Keyword arguments for the factory. ${NAME} is read from the process's environment."""
     aggregate: Aggregate = "auto"

@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from maple_evo.envs.extras import BY_MODULE, how_to_install
+
 DOTTED = r"\w+(\.\w+)*"
 
 
@@ -41,6 +43,8 @@ def import_module(module_name: str, folder: Path) -> Any:
     except ModuleNotFoundError as error:
         if not f"{module_name}.".startswith(f"{error.name}."):
             raise
+        if extra := BY_MODULE.get(str(error.name)):
+            raise UnknownNameError(f"{error.name} needs {how_to_install(extra)}") from None
         raise UnknownNameError(
             f"there is no module {module_name!r} in the config's folder, the working directory "
             "or the installed packages"

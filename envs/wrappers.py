@@ -15,6 +15,11 @@ class Facade:
     horizon: int | None  # PettingZoo itself has no way to declare a time limit
 
 
+def is_from(package: str, env: Any) -> bool:
+    """Whether its class, or a base of that, is the package's. The package is not imported."""
+    return any(kind.__module__.startswith(f"{package}.") for kind in type(env).__mro__)
+
+
 def layer(env: Any, kind: str) -> Any:
     """The outermost layer whose class has this name, or None."""
     for _ in range(MOST_LAYERS):

@@ -2,7 +2,7 @@
 
 import pkgutil
 
-from maple_evo.envs.registry import GYMNASIUM, HOSTED, MOMALAND, TASKS
+from maple_evo.envs.registry import GYMNASIUM, HOSTED, MOMALAND, SUMO_RL, TASKS
 from maple_evo.envs.settings import VMAS
 from maple_evo.methods.choice import LEARNERS
 
@@ -33,8 +33,9 @@ def catalogue() -> dict[str, list[dict[str, str | None]]]:
     adapted = [
         *(entry(name, task.summary, task.extra) for name, task in HOSTED.items()),
         entry(f"{MOMALAND}NAME", "A MOMAland environment, such as catch_v0", "momaland"),
-        entry(f"{GYMNASIUM}ID", "A Gymnasium or MO-Gymnasium id, as a team of one", "mo-gymnasium"),
+        entry(f"{GYMNASIUM}ID", "A Gymnasium or MO-Gymnasium id", "mo-gymnasium"),
         entry(f"{VMAS}SCENARIO", "A VMAS scenario, such as navigation, or your own", "vmas"),
+        entry(f"{SUMO_RL}NETWORK", "sumo-rl's traffic signals on a .net.xml file", "sumo-rl"),
         entry("module:factory", "Your own PettingZoo or Gymnasium environment, or compiled task"),
     ]
     return {

@@ -13,7 +13,9 @@ from maple_evo.archive.contents import Contents, Entry
 from maple_evo.envs.contract import Step
 from maple_evo.envs.guard import Guarded
 from maple_evo.envs.native import NativeEnv
+from maple_evo.envs.screens import require_mujoco_screen
 from maple_evo.envs.spec import EnvError, EnvFaultError
+from maple_evo.envs.wrappers import is_from
 from maple_evo.errors import InputError
 from maple_evo.output.files import Place, output_file, write_file
 from maple_evo.reuse.arena import Arena
@@ -109,8 +111,14 @@ class _Camera:
             self.frames = {t: frame for t, frame in self.frames.items() if t % self._stride == 0}
         if time % self._stride == 0 or not step.alive.any():
             draw = env.task.draw if isinstance(env, NativeEnv) else None
-            self.frames[time] = draw(env.states[0].copy()) if draw else _picture(env.env.render())
+            self.frames[time] = draw(env.states[0].copy()) if draw else _picture(_rendered(env.env))
         return step
+
+
+def _rendered(env: Any) -> object:
+    if is_from("gymnasium_robotics", env):  # MaMuJoCo
+        require_mujoco_screen()
+    return env.render()
 
 
 def _picture(frame: object) -> Image.Image:
