@@ -53,6 +53,7 @@ benchmark: install .venv-peers/installed
 	$(BIN)/python benchmarks/growth.py $(ARGS)
 	$(BIN)/python benchmarks/battles.py $(ARGS)
 	$(BIN)/python benchmarks/adapter.py
+	$(BIN)/python benchmarks/batched.py
 	$(BIN)/python benchmarks/inspecting.py
 
 # The tests and the benchmark that need a GPU. Without one, it fails.

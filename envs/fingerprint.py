@@ -80,8 +80,8 @@ def differing(first: Trace, second: Trace, tolerance: float = TOLERANCE) -> NDAr
 
 
 def _rounding(env: BatchedEnv) -> str:
-    """A batched simulator's episodes also depend on the worlds beside them. So its stored play is
-    never held to repeat exactly, just as if it came from another processor."""
+    """A batched simulator's episodes also depend on the worlds beside them. So teams' stored
+    episodes are never held to repeat exactly, just as if they came from another processor."""
     return f"{processor()}, in a batch" if is_batched(env) else processor()
 
 
