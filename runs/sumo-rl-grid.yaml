@@ -6,7 +6,7 @@ env:
   objectives:
     - {name: queued, from: info.stopped, direction: min, total: sum}
     - {name: switches, from: info.switched, direction: min, total: sum}
-  reference_point: [15_000, 201]
+  reference_point: [5000, 201]
 method: maple
 budget: {steps: 200_000}
 output: runs/out/sumo-rl-grid

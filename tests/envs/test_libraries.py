@@ -19,7 +19,7 @@ from harness import ready, small
 from matches import played_with
 
 # Any player can lift any food alone, so that untrained teams get some.
-EASY_FOOD = {"field_size": [5, 5], "max_food_level": 1, "force_coop": False}
+EASY_FOOD = {"max_food_level": 1, "force_coop": False}
 GRID = "sumo-rl:2x2grid/2x2.net.xml"
 
 
