@@ -10,17 +10,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-Shapes = dict[str, tuple[int, int]]
-Activation = Literal["tanh", "linear"]
+from maple_evo.archive.layers import Activation, Dense, Shapes, shapes_of
+from maple_evo.archive.perception import Description, Perception
 
 # What a layer can read, besides the outputs of earlier layers, which go by those layers' names.
-OBSERVATION = "observation"  # after the normaliser
+OBSERVATION = "observation"  # or a perception's features, after the normaliser
 EMBEDDING = "embedding"  # the agent's row of the id embedding
 TEAM_PREFERENCE = "team_preference"  # the weights on the objectives that the team was given
 PREFERENCE = "preference"  # the agent's own weights at this step, which its planner decides
@@ -28,33 +28,6 @@ PREFERENCE = "preference"  # the agent's own weights at this step, which its pla
 
 def identify(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
-
-
-@dataclass(frozen=True)
-class Dense:
-    """activation(x @ weight + bias), where x is the values named in `reads`, side by side."""
-
-    name: str
-    reads: tuple[str, ...]
-    inputs: int  # the width of x
-    outputs: int
-    activation: Activation
-    kind: Literal["dense"] = "dense"  # tells the kinds apart once a layer is plain data
-
-    @property
-    def weight(self) -> str:
-        return f"{self.name}.weight"
-
-    @property
-    def bias(self) -> str:
-        return f"{self.name}.bias"
-
-    @property
-    def shapes(self) -> Shapes:
-        return {self.weight: (self.inputs, self.outputs), self.bias: (1, self.outputs)}
-
-
-Layer = Dense  # every kind of layer: a new kind joins this as a union
 
 
 def _mlp(name: str, reads: tuple[str, ...], sizes: Sequence[int]) -> list[Dense]:
@@ -67,20 +40,12 @@ def _mlp(name: str, reads: tuple[str, ...], sizes: Sequence[int]) -> list[Dense]
     return layers
 
 
-def _shapes(layers: Sequence[Layer]) -> Shapes:
-    return {name: shape for layer in layers for name, shape in layer.shapes.items()}
-
-
 def dense_shapes(name: str, sizes: Sequence[int]) -> Shapes:
     """The matrices of a plain stack of dense layers, such as a critic."""
-    return _shapes(_mlp(name, (), sizes))
+    return shapes_of(_mlp(name, (), sizes))
 
 
-class _Description(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Planner(_Description):
+class Planner(Description):
     """Gives an agent its own preference at each step, which the actor then takes as an input."""
 
     mode: Literal["learned", "same", "random"]
@@ -89,7 +54,7 @@ class Planner(_Description):
     encoder: PositiveInt  # the width of the actor's layer for the preference
 
 
-class Architecture(_Description):
+class Architecture(Description):
     """docs/archive.md gives the forward pass."""
 
     sizes: Annotated[tuple[PositiveInt, ...], Field(min_length=2)]  # observation, hidden, actions
@@ -98,6 +63,29 @@ class Architecture(_Description):
     embedding: NonNegativeInt = 0
     planner: Planner | None = None
     steered_by: NonNegativeInt = 0  # objectives, if the actor itself reads the team's preference
+    perception: Perception | None = None  # whose features the rest takes as its observation
+
+    @model_validator(mode="after")
+    def _takes_the_features(self) -> Self:
+        if self.perception and self.perception.features != self.sizes[0]:
+            raise ValueError("its perception does not fit its first layer")
+        return self
+
+    @property
+    def observed(self) -> int:
+        """The width of the flat observation."""
+        return self.perception.observed if self.perception else self.sizes[0]
+
+    @property
+    def head(self) -> "Architecture":
+        """All that follows the perception."""
+        return self.model_copy(update={"perception": None}) if self.perception else self
+
+    def behind(self, perception: Perception | None) -> "Architecture":
+        if perception is None:
+            return self
+        sizes = (perception.features, *self.sizes[1:])
+        return self.model_copy(update={"sizes": sizes, "perception": perception})
 
     @property
     def objectives(self) -> int:
@@ -105,7 +93,7 @@ class Architecture(_Description):
         return self.planner.objectives if self.planner else self.steered_by
 
     @property
-    def planner_layers(self) -> tuple[Layer, ...]:
+    def planner_layers(self) -> tuple[Dense, ...]:
         """The last one gives z, and PREFERENCE ~ Dirichlet(1 + softplus(z)).
 
         There are none without a planner, or with a `random` one.
@@ -113,13 +101,13 @@ class Architecture(_Description):
         return _planner_layers(self)
 
     @property
-    def actor_layers(self) -> tuple[Layer, ...]:
+    def actor_layers(self) -> tuple[Dense, ...]:
         """The last one gives the logits, whose tanh is the action if that is continuous."""
         return _actor_layers(self)
 
     @property
-    def layers(self) -> tuple[Layer, ...]:
-        """In the order of the flat vector. Each comes after the layers that it reads."""
+    def layers(self) -> tuple[Dense, ...]:
+        """The head's, in the order of the flat vector. Each comes after those that it reads."""
         return self.planner_layers + self.actor_layers
 
     @property
@@ -147,7 +135,7 @@ def _agent_inputs(architecture: Architecture) -> tuple[tuple[str, ...], int]:
 
 
 @functools.lru_cache(maxsize=256)
-def _planner_layers(architecture: Architecture) -> tuple[Layer, ...]:
+def _planner_layers(architecture: Architecture) -> tuple[Dense, ...]:
     planner = architecture.planner
     if planner is None or planner.mode == "random":
         return ()
@@ -157,7 +145,7 @@ def _planner_layers(architecture: Architecture) -> tuple[Layer, ...]:
 
 
 @functools.lru_cache(maxsize=256)
-def _actor_layers(architecture: Architecture) -> tuple[Layer, ...]:
+def _actor_layers(architecture: Architecture) -> tuple[Dense, ...]:
     reads, width = _agent_inputs(architecture)
     if architecture.steered_by:
         reads, width = (*reads, TEAM_PREFERENCE), width + architecture.steered_by
@@ -179,7 +167,8 @@ def _parts(architecture: Architecture) -> Shapes:
     parts = {"normaliser": (2, architecture.sizes[0])}
     if architecture.embedding:
         parts["embedding"] = (architecture.agents, architecture.embedding)
-    return parts | _shapes(architecture.layers)
+    parts |= shapes_of(architecture.layers)
+    return parts | architecture.perception.parts if architecture.perception else parts
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,11 +195,28 @@ class Policy:
 
     @property
     def parameters(self) -> NDArray[np.float32]:
-        """The weights that training and variation may change: all but the normaliser."""
-        return self.weights[self.normaliser.size :]
+        """The weights that training and variation may change: all but the normalisers."""
+        return self.weights[self._variable]
+
+    @property
+    def _variable(self) -> slice:
+        perception = self.architecture.perception
+        return slice(self.normaliser.size, -2 * perception.observed if perception else None)
 
     def with_parameters(self, parameters: NDArray[np.floating]) -> "Policy":
-        return Policy(self.architecture, np.concatenate([self.normaliser.ravel(), parameters]))
+        weights = self.weights.copy()
+        weights[self._variable] = parameters
+        return Policy(self.architecture, weights)
+
+    @property
+    def head(self) -> "Policy":
+        """A policy that acts on this one's features."""
+        head = self.architecture.head
+        return Policy(head, self.weights[: head.size])
+
+    @property
+    def perception_weights(self) -> NDArray[np.float32]:
+        return self.weights[self.architecture.head.size :]
 
     def parts(self) -> dict[str, NDArray[np.float32]]:
         return self.architecture.views(self.weights)

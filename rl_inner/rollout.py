@@ -17,10 +17,10 @@ from maple_evo.envs.spec import EnvSpec
 from maple_evo.envs.tallies import of_whole_teams
 from maple_evo.envs.together import Together, together_of
 from maple_evo.rl_inner.data.trajectories import NO_ANCHOR, Trajectories
-from maple_evo.rl_inner.rollouts.forward import Choices, Exploration, decide_now
+from maple_evo.rl_inner.rollouts.forward import Choices, Exploration
 from maple_evo.rl_inner.rollouts.fused import play_fused
-from maple_evo.rl_inner.rollouts.packing import WORLDS, PackedTeam, pack
-from maple_evo.rl_inner.rollouts.sides import Side, Sides
+from maple_evo.rl_inner.rollouts.packing import WORLDS
+from maple_evo.rl_inner.rollouts.sides import Lineup, Side, Sides
 from maple_evo.rl_inner.rollouts.stepped import play_stepped
 
 
@@ -60,7 +60,7 @@ def play(
 
     The exception is a batched simulator's, which may also depend on the rest of its `fixed_group`.
     """
-    if isinstance(env, NativeEnv) and env.device == "cuda" and all(m.is_plain for m in matches):
+    if isinstance(env, NativeEnv) and env.device == "cuda" and _suit_a_gpu(matches, policies):
         from maple_evo.rl_inner.rollouts.gpu import play_on_gpu
 
         scores, recorded = play_on_gpu(env.task, matches, policies, record)
@@ -71,7 +71,7 @@ def play(
         return _play_in_groups(env, together, matches, policies, record)
     worlds, scores, recorded = min(WORLDS, env.capacity), [], []
     for match in matches:
-        packed, parts = pack(match.team.members, policies), []
+        packed, parts = Lineup.of(match.team.members, policies), []
         for first in range(0, len(match.seeds), worlds):
             part, episodes = _play_batch(env, match.part(first, first + worlds), packed, record)
             parts.append(part)
@@ -81,8 +81,15 @@ def play(
     return Played(scores, recorded)
 
 
+def _suit_a_gpu(matches: Sequence[Match], policies: Mapping[str, Policy]) -> bool:
+    """Its kernel has no perception, and follows no script."""
+    members = {member for match in matches for member in match.team.members}
+    perceives = any(policies[member.policy].architecture.perception for member in members)
+    return not perceives and all(match.is_plain for match in matches)
+
+
 def _play_batch(
-    env: BatchedEnv, match: Match, packed: PackedTeam, record: bool
+    env: BatchedEnv, match: Match, packed: Lineup, record: bool
 ) -> tuple[Scores, Trajectories]:
     """A match of no more episodes than the environment and the forward pass take at once."""
     spec = env.spec
@@ -111,7 +118,7 @@ class _Part(NamedTuple):
     """Consecutive episodes of one match, no more than the forward pass takes at once."""
 
     match: Match
-    packed: PackedTeam
+    packed: Lineup
 
 
 def _play_in_groups(
@@ -137,7 +144,7 @@ def _groups(
     """All but the last have `size` episodes."""
     group, room = list[_Part](), size
     for match in matches:
-        packed, first = pack(match.team.members, policies), 0
+        packed, first = Lineup.of(match.team.members, policies), 0
         while first < len(match.seeds):
             count = min(len(match.seeds) - first, room, WORLDS)
             group.append(_Part(match.part(first, first + count), packed))
@@ -246,4 +253,6 @@ def compile_for(env: BatchedEnv) -> None:
         play(env, [Match(team, seeds)], blank)
     else:
         step, choices = Step.blank(spec, 1), Choices.blank(spec, seeds, Exploration())
-        decide_now(pack(team.members, blank), step.observations, step.masks, step.alive, choices)
+        Side(Lineup.of(team.members, blank), choices).decide(
+            step.observations, step.masks, step.alive
+        )

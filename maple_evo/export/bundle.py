@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maple_evo.archive.contents import Contents
+from maple_evo.archive.perception import NORMALISER
 from maple_evo.archive.policy import Policy
 from maple_evo.archive.records import Member, Team
 from maple_evo.envs import coder
@@ -22,8 +23,9 @@ from maple_evo.export.graph import onnx_model
 from maple_evo.output.files import Place, write_folder
 from maple_evo.reuse.seat_check import check_seats
 from maple_evo.rl_inner.rollouts import numpy_layers
-from maple_evo.rl_inner.rollouts.forward import Choices, Exploration, decide_now
-from maple_evo.rl_inner.rollouts.packing import member_layers, member_weights, pack
+from maple_evo.rl_inner.rollouts.forward import Choices, Exploration
+from maple_evo.rl_inner.rollouts.packing import member_layers, member_weights
+from maple_evo.rl_inner.rollouts.sides import Lineup, Side
 
 BUNDLE_VERSION = 1
 TEST_VECTORS = 16
@@ -46,6 +48,7 @@ def export(team: Team, contents: Contents, summary: dict[str, Any], folder: Plac
             built[member] = _member_files(spec, seat, member, policy)
         files[f"{stem}.npz"], files[f"{stem}.onnx"] = built[member]
         planner, layers = policy.architecture.planner, member_layers(policy.architecture)
+        perception = policy.architecture.perception
         agents.append(
             {
                 "seat": spec.seats[seat],
@@ -54,6 +57,7 @@ def export(team: Team, contents: Contents, summary: dict[str, Any], folder: Plac
                 "onnx": f"{stem}.onnx",
                 "planner": planner.mode if planner else None,
                 **role.model_dump(exclude={"name"}),
+                "perception": perception.plain() if perception else None,
                 "layers": {
                     "planner": [asdict(layer) for layer in layers.planner],
                     "actor": [asdict(layer) for layer in layers.actor],
@@ -73,7 +77,7 @@ def export(team: Team, contents: Contents, summary: dict[str, Any], folder: Plac
 def _runtime_source() -> str:
     """runtime.py, with its two imports from this package made to work without it."""
     source = inspect.getsource(runtime).replace(f"from {coder.__name__} ", "from maple_coding ")
-    layers_import = f"from {numpy_layers.__name__} import run_layers\n"
+    layers_import = f"from {numpy_layers.__name__} import perceive, run_layers\n"
     return source.replace(layers_import, f"\n{inspect.getsource(numpy_layers)}\n")
 
 
@@ -81,7 +85,9 @@ def _member_files(spec: EnvSpec, seat: int, member: Member, policy: Policy) -> t
     """-> its NumPy file, and its ONNX file"""
     weights = member_weights(policy, member)
     mean, scale = weights.pop("normaliser")
-    arrays = {"mean": mean, "scale": scale, **weights}
+    arrays: dict[str, NDArray[Any]] = {"mean": mean, "scale": scale, **weights}
+    if perception := policy.architecture.perception:
+        arrays |= perception.arrays(policy.parts())
     buffer = io.BytesIO()
     stored: dict[str, Any] = arrays | _test_vectors(spec, seat, member, policy)
     np.savez(buffer, **stored)
@@ -101,7 +107,8 @@ def _test_vectors(
     """Observations with the spread that the policy met, and the engine's own actions for them."""
     role, rng = spec.role_of(seat), np.random.default_rng(0)
     alone = spec.model_copy(update={"seats": ("",), "seat_roles": (0,), "roles": (role,)})
-    step, (mean, scale) = Step.blank(alone, TEST_VECTORS), policy.normaliser
+    step, perception = Step.blank(alone, TEST_VECTORS), policy.architecture.perception
+    mean, scale = policy.parts()[NORMALISER] if perception else policy.normaliser
     step.observations[:] = mean + rng.standard_normal(step.observations.shape) / scale
     step.alive[:] = True
     role_coder = coder.Coder(role.model_dump())
@@ -113,13 +120,20 @@ def _test_vectors(
                 # Most choices are legal, and at least one always is.
                 group[:] = (draws > 0.3) | (draws == draws.max(axis=2, keepdims=True))
     choices = Choices.blank(alone, np.zeros(TEST_VECTORS, np.int64), Exploration())
-    decide_now(
-        pack([member], {member.policy: policy}), step.observations, step.masks, step.alive, choices
-    )
+    side, remembered = Side(Lineup.of([member], {member.policy: policy}), choices), {}
+    if perception and perception.memory:
+        state = side.features[:, 0, -perception.memory :]
+        state[:] = rng.uniform(-1, 1, state.shape)
+        remembered = {"test.state": state.copy(), "test.next_state": state}
+    side.decide(step.observations, step.masks, step.alive)
     actions = role_coder.actions(choices.actions[:, 0], step.masks[:, 0])
     planned = {"test.preference": choices.proposed[:, 0]} if policy.architecture.planner else {}
-    return planned | {
-        "test.observation": step.observations[:, 0],
-        "test.mask": step.masks[:, 0],
-        **{f"test.{leaf.name}": leaf.of(actions) for leaf in role_coder.leaves},
-    }
+    return (
+        planned
+        | remembered
+        | {
+            "test.observation": step.observations[:, 0],
+            "test.mask": step.masks[:, 0],
+            **{f"test.{leaf.name}": leaf.of(actions) for leaf in role_coder.leaves},
+        }
+    )

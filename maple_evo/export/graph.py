@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from onnx import NodeProto, ValueInfoProto, checker, helper, numpy_helper
 
-from maple_evo.archive.policy import OBSERVATION, PREFERENCE, Architecture, Dense, Layer
+from maple_evo.archive.layers import Convolution, Dense, Gru, Layer
+from maple_evo.archive.perception import CLIP, MEMORY, NORMALISER, Perception
+from maple_evo.archive.policy import OBSERVATION, PREFERENCE, Architecture
 from maple_evo.envs.coder import SATURATED, Choices, Coder, Leaf, Values
 from maple_evo.envs.spec import Role
 from maple_evo.rl_inner.rollouts.packing import member_layers
@@ -42,14 +44,66 @@ class _Graph:
         y = self.op("Gemm", x, layer.weight, layer.bias)
         return self.op("Tanh", y) if layer.activation == "tanh" else y
 
-    def network(self, layers: Sequence[Layer], inputs: Mapping[str, str]) -> str:
+    def convolution(self, layer: Convolution, x: str) -> str:
+        """ONNX puts the channels first."""
+        images = self.op("Reshape", x, [-1, *layer.image])
+        filters = self.arrays[layer.weight].reshape(*layer.patch, -1, layer.filters)
+        y = self.op(
+            "Conv",
+            self.op("Transpose", images, perm=[0, 3, 1, 2]),
+            filters.transpose(3, 2, 0, 1),
+            self.arrays[layer.bias][0],
+            strides=[layer.stride] * 2,
+        )
+        return self.op("Flatten", self.op("Transpose", self.op("Relu", y), perm=[0, 2, 3, 1]))
+
+    def gru(self, layer: Gru, x: str, state: str) -> str:
+        weight, bias, state_weight, state_bias = layer.shapes
+        given = self.op("Gemm", x, weight, bias)
+        recalled = self.op("Gemm", state, state_weight, state_bias)
+
+        def third(value: str, number: int) -> str:
+            first = number * layer.outputs
+            return self.op("Slice", value, [first], [first + layer.outputs], [1])
+
+        gates = self.op("Sigmoid", self.op("Add", given, recalled))
+        passed = self.op("Mul", third(gates, 0), third(recalled, 2))
+        new = self.op("Tanh", self.op("Add", third(given, 2), passed))
+        kept = self.op("Mul", third(gates, 1), self.op("Sub", state, new))
+        return self.op("Add", new, kept, name="next_state")
+
+    def outputs(self, layers: Sequence[Layer], inputs: Mapping[str, str]) -> dict[str, str]:
         """`inputs` gives the graph's name for each thing that the layers read from outside."""
-        kinds, values = {"dense": self.dense}, dict(inputs)
+        values = dict(inputs)
         for layer in layers:
-            read = [values[name] for name in layer.reads]
-            x = read[0] if len(read) == 1 else self.op("Concat", *read, axis=1)
-            values[layer.name] = kinds[layer.kind](layer, x)
-        return values[layers[-1].name]
+            x = self.side_by_side([values[name] for name in layer.reads])
+            if isinstance(layer, Dense):
+                values[layer.name] = self.dense(layer, x)
+            elif isinstance(layer, Convolution):
+                values[layer.name] = self.convolution(layer, x)
+            else:
+                values[layer.name] = self.gru(layer, x, values[layer.name])
+        return values
+
+    def network(self, layers: Sequence[Layer], inputs: Mapping[str, str]) -> str:
+        return self.outputs(layers, inputs)[layers[-1].name]
+
+    def side_by_side(self, values: Sequence[str]) -> str:
+        return values[0] if len(values) == 1 else self.op("Concat", *values, axis=1)
+
+    def features(self, perception: Perception) -> str:
+        mean, scale = self.arrays[NORMALISER]
+        normalised = self.op("Mul", self.op("Sub", "observation", mean), scale)
+        clipped = self.op("Clip", normalised, np.float32(-CLIP), np.float32(CLIP))
+        inputs, first = {MEMORY: "state"}, 0
+        for name, width in perception.inputs.items():
+            places = perception.order[first : first + width]
+            inputs[name], first = self.op("Gather", clipped, places, axis=1), first + width
+        values = self.outputs(perception.layers, inputs)
+        features = [values[name] for name in perception.outputs]
+        if perception.values:
+            features.insert(0, self.op("Gather", "observation", perception.value_places, axis=1))
+        return self.side_by_side(features)
 
     def preference(self, layers: Sequence[Layer], observation: str, objectives: int) -> str:
         """The mean of the planner's Dirichlet."""
@@ -114,7 +168,9 @@ def onnx_model(
         for leaf in coder.leaves
     ]
     layers, planner = member_layers(architecture), architecture.planner
-    values = {OBSERVATION: graph.op("Mul", graph.op("Sub", "observation", "mean"), "scale")}
+    perception = architecture.perception
+    seen = graph.features(perception) if perception else "observation"
+    values = {OBSERVATION: graph.op("Mul", graph.op("Sub", seen, "mean"), "scale")}
     if planner:
         values[PREFERENCE] = graph.preference(
             layers.planner, values[OBSERVATION], planner.objectives
@@ -126,6 +182,9 @@ def onnx_model(
     graph.action(coder, graph.network(layers.actor, values))
     if coder.takes_masks:
         inputs.append(_port("mask", "bool", coder.action_size))
+    if perception and perception.memory:
+        inputs.append(_port("state", "float32", perception.memory))
+        outputs.append(_port("next_state", "float32", perception.memory))
 
     constants = [numpy_helper.from_array(array, key) for key, array in graph.constants.items()]
     model = helper.make_model(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from maple_evo.envs.coder import Coder, MisfitError, Values
-from maple_evo.rl_inner.rollouts.numpy_layers import run_layers
+from maple_evo.rl_inner.rollouts.numpy_layers import perceive, run_layers
 
 Floats = NDArray[np.float32]
 TOLERANCE = 1e-5
@@ -21,6 +21,7 @@ class Agent:
     def __init__(self, folder: Path, description: Mapping[str, Any]) -> None:
         self.description, self.coder = description, Coder(description)
         self.planner, self.layers = description["planner"], description["layers"]
+        self.perception = description["perception"]
         with np.load(folder / description["numpy"]) as file:
             self.arrays = dict(file)
 
@@ -33,6 +34,16 @@ class Agent:
         self.coder.observe(observation, seen[0])
         self.coder.mask(observation, info, mask[0])
         return seen, mask
+
+    def blank_state(self, batch: int = 1) -> Floats:
+        """That of its memory at an episode's start. Without a memory it has no columns."""
+        return np.zeros((batch, self.perception["memory"] if self.perception else 0), np.float32)
+
+    def perceive(self, seen: Floats, state: Floats) -> tuple[Floats, Floats]:
+        """-> what `plan` and `act` take as seen, and the next state"""
+        if not self.perception:
+            return seen, state
+        return perceive(self.perception, self.arrays, np.asarray(seen, np.float32), state)
 
     def plan(self, seen: Floats) -> Floats:
         """PCMA's planner: the agent's own preference."""
@@ -69,6 +80,11 @@ class Team:
         self.agents = {
             agent["seat"]: Agent(Path(folder), agent) for agent in self.description["agents"]
         }
+        self.reset()
+
+    def reset(self) -> None:
+        """Start an episode. It does nothing to a team without memory."""
+        self.states = {seat: agent.blank_state() for seat, agent in self.agents.items()}
 
     def act(self, observations: Mapping[Any, Any], infos: Any = None) -> dict[Any, Any]:
         """PettingZoo dicts in and out, by the rule that earned the team's returns."""
@@ -81,6 +97,9 @@ class Team:
                 given[name] = (agent, *agent.encode(observation, info))
             except MisfitError as error:
                 raise MisfitError(f"{name} {error}") from None
+        for name, (agent, seen, mask) in given.items():
+            features, self.states[str(name)] = agent.perceive(seen, self.states[str(name)])
+            given[name] = agent, features, mask
         plans = [agent.plan(seen) for agent, seen, _ in given.values() if agent.planner == "same"]
         agreed = np.mean(plans, axis=0) if plans else None
         return {
@@ -95,7 +114,9 @@ class Team:
         """
         worst = 0.0
         for agent in self.agents.values():
-            actions = agent.act(agent.arrays["test.observation"], agent.arrays["test.mask"])
+            seen = agent.arrays["test.observation"]
+            state = agent.arrays.get("test.state", agent.blank_state(len(seen)))
+            actions = agent.act(agent.perceive(seen, state)[0], agent.arrays["test.mask"])
             for leaf in agent.coder.leaves:
                 expected = agent.arrays[f"test.{leaf.name}"].reshape(len(actions), -1).astype(float)
                 gap = abs(leaf.of(actions).reshape(expected.shape) - expected)

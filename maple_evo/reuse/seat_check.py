@@ -15,7 +15,7 @@ def check_seats(team: Team, spec: EnvSpec, policies: Mapping[str, Policy]) -> No
     for role, member in zip(spec.seat_roles, team.members, strict=False):
         network = policies[member.policy].architecture
         seat = spec.roles[role]
-        fits &= (network.sizes[0], network.sizes[-1]) == (seat.observation_size, seat.actions.size)
+        fits &= (network.observed, network.sizes[-1]) == (seat.observation_size, seat.actions.size)
         if network.objectives:
             fits &= network.objectives == len(member.preference) == objectives
     if not fits:

@@ -12,8 +12,8 @@ from maple_evo.envs.contract import Step
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.errors import InputError
 from maple_evo.reuse.seat_check import check_seats
-from maple_evo.rl_inner.rollouts.forward import Choices, Exploration, decide_now
-from maple_evo.rl_inner.rollouts.packing import pack
+from maple_evo.rl_inner.rollouts.forward import Choices, Exploration
+from maple_evo.rl_inner.rollouts.sides import Lineup, Side
 
 
 class TeamActor:
@@ -23,8 +23,12 @@ class TeamActor:
         coders = [Coder(role) for role in contents.spec["roles"]]
         self._coders = [coders[role] for role in spec.seat_roles]
         check_seats(team, spec, contents.policies)
-        self._packed = pack(team.members, contents.policies)
-        self._choices = Choices.blank(spec, np.zeros(1, np.int64), Exploration())
+        self._lineup = Lineup.of(team.members, contents.policies)
+        self.reset()
+
+    def reset(self) -> None:
+        choices = Choices.blank(self._spec, np.zeros(1, np.int64), Exploration())
+        self._side = Side(self._lineup, choices)
 
     def __call__(
         self, observations: Mapping[Any, Any], infos: Mapping[Any, Any] | None
@@ -45,8 +49,8 @@ class TeamActor:
             except MisfitError as error:
                 raise InputError(f"{agent} {error}") from None
             step.alive[0, seat] = True
-        decide_now(self._packed, step.observations, step.masks, step.alive, self._choices)
-        unit, masks = self._choices.actions[0], step.masks[0]
+        self._side.decide(step.observations, step.masks, step.alive)
+        unit, masks = self._side.choices.actions[0], step.masks[0]
         return {
             agent: self._coders[seat].actions(unit[seat, None], masks[seat, None])[0]
             for agent, seat in seats.items()

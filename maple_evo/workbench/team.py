@@ -64,9 +64,14 @@ class ScoredTeam:
     ) -> dict[Any, Any]:
         """PettingZoo dicts in and out, by the deterministic rule that earned `returns`.
 
-        `infos` is needed where the environment keeps its action masks there.
+        `infos` is needed where the environment keeps its action masks there. A member with memory
+        remembers each observation that it is given, until `reset`.
         """
         return self._actor(observations, infos)
+
+    def reset(self) -> None:
+        """Start an episode. It does nothing to a team without memory."""
+        self._actor.reset()
 
     @cached_property
     def _actor(self) -> "TeamActor":

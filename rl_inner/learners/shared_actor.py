@@ -8,13 +8,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from maple_evo.archive.layers import Dense
 from maple_evo.archive.policy import (
     EMBEDDING,
     OBSERVATION,
     PREFERENCE,
     TEAM_PREFERENCE,
     Architecture,
-    Layer,
 )
 from maple_evo.rl_inner.kernels.simd import LINEAR, TANH
 from maple_evo.rl_inner.learners.batches import Batch, shares
@@ -62,7 +62,7 @@ class _Segment(NamedTuple):
     layers: Layers
 
 
-def _segments(layers: Sequence[Layer]) -> list[_Segment]:
+def _segments(layers: Sequence[Dense]) -> list[_Segment]:
     readers = Counter(name for layer in layers for name in layer.reads)
     segments: list[_Segment] = []
     previous = ""

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from maple_evo.archive.policy import Shapes
+from maple_evo.archive.layers import Shapes
 from maple_evo.archive.state import Stateful, Tree
 from maple_evo.rl_inner.kernels.adam import BETA1, BETA2, EPSILON
 from maple_evo.rl_inner.learners.networks import Networks

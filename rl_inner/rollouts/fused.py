@@ -18,6 +18,8 @@ from maple_evo.rl_inner.kernels.tile import Floats
 from maple_evo.rl_inner.rollouts import packing
 from maple_evo.rl_inner.rollouts.forward import Choices, Flags, decide
 from maple_evo.rl_inner.rollouts.packing import Integers, PackedTeam
+from maple_evo.rl_inner.rollouts.senses import PackedSenses, perceive
+from maple_evo.rl_inner.rollouts.sides import Lineup
 
 Reset = Callable[[Floats, stream.Stream], None]
 Observe = Callable[[Floats, Floats, Flags], None]
@@ -53,7 +55,7 @@ class Sums(NamedTuple):
 
 
 def play_fused(
-    task: Task, team: PackedTeam, choices: Choices, scores: Scores, record: bool
+    task: Task, team: Lineup, choices: Choices, scores: Scores, record: bool
 ) -> Trajectories:
     """Play an episode for each seed of `scores`, up to WORLDS, and add to it.
 
@@ -73,7 +75,8 @@ def play_fused(
     kernel = _kernel(
         task.reset, task.observe, task.step, seats, len(spec.objectives), spec.discount
     )
-    kernel(tuple(team), tuple(choices), tuple(worlds), tuple(played), tuple(Sums.of(scores)))
+    senses = team.senses and (tuple(team.senses), team.senses.blank_features(count))
+    kernel(*map(tuple, (team.heads, choices, worlds, played, Sums.of(scores))), senses)
     return played
 
 
@@ -99,7 +102,9 @@ def episode_loop(
         worlds: Fields,
         played_fields: Fields,
         sum_fields: Fields,
+        senses: tuple[Fields, Floats] | None,
     ) -> None:
+        """Without `senses` and their features, no perception is compiled in."""
         team, choices = PackedTeam(*team_fields), Choices(*choice_fields)
         played, sums = Trajectories(*played_fields), Sums(*sum_fields)
         states, streams, observations, masks, alive, guide = worlds
@@ -115,7 +120,11 @@ def episode_loop(
 
         running, weight = len(seeds), 1.0
         for time in range(horizon):
-            decide(team, observations, masks, alive, choices)
+            seen = observations
+            if senses is not None:
+                sense_fields, seen = senses
+                perceive(PackedSenses(*sense_fields), observations, alive, seen)
+            decide(team, seen, masks, alive, choices)
             for world in range(len(seeds)):
                 if not alive[world, 0]:
                     continue

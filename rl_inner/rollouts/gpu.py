@@ -205,6 +205,7 @@ def thread(
             Worlds(states, rng_state, observations, masks, alive, guide),
             _episodes_between(played, world if record else 0, world + 1 if record else 0),
             _sums_between(sums, world, world + 1),
+            None,
         )
 
     return one_world

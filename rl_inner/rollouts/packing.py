@@ -16,13 +16,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from maple_evo.archive.layers import Dense
 from maple_evo.archive.policy import (
     EMBEDDING,
     OBSERVATION,
     PREFERENCE,
     TEAM_PREFERENCE,
     Architecture,
-    Layer,
     Policy,
 )
 from maple_evo.archive.records import Member
@@ -66,8 +66,8 @@ class MemberLayers(NamedTuple):
     `member_weights` folds them into the biases.
     """
 
-    planner: tuple[Layer, ...]
-    actor: tuple[Layer, ...]
+    planner: tuple[Dense, ...]
+    actor: tuple[Dense, ...]
 
 
 class _Layout(NamedTuple):
@@ -78,11 +78,11 @@ class _Layout(NamedTuple):
 
 
 def pack(members: Sequence[Member], policies: Mapping[str, Policy]) -> PackedTeam:
-    """A member that fills several seats is stored once."""
+    """Of each policy, the head. A member that fills several seats is stored once."""
     distinct: dict[Member, int] = {}
     lineup = [distinct.setdefault(member, len(distinct)) for member in members]
     layers, programs, size, pitch = _layout(
-        tuple(policies[member.policy].architecture for member in distinct)
+        tuple(policies[member.policy].architecture.head for member in distinct)
     )
     memory = _aligned_zeros(size + WORLDS * pitch)
     for member, program in zip(distinct, programs, strict=True):
@@ -99,7 +99,7 @@ def _aligned_zeros(count: int) -> Floats:
 
 @functools.lru_cache(maxsize=256)
 def member_layers(architecture: Architecture) -> MemberLayers:
-    def without_constants(layer: Layer) -> Layer:
+    def without_constants(layer: Dense) -> Dense:
         if OBSERVATION not in layer.reads:
             return layer
         return replace(layer, reads=(OBSERVATION,), inputs=architecture.sizes[0])
@@ -110,14 +110,14 @@ def member_layers(architecture: Architecture) -> MemberLayers:
     )
 
 
-def _left_to_right(layers: Sequence[Layer]) -> list[Layer]:
+def _left_to_right(layers: Sequence[Dense]) -> list[Dense]:
     """Layers whose outputs are read side by side run from left to right.
 
     Each writes whole vectors, so its padding would overwrite a neighbour on its right.
     """
     by_name = {layer.name: layer for layer in layers}
 
-    def ending_with(layer: Layer) -> list[Layer]:
+    def ending_with(layer: Dense) -> list[Dense]:
         before = []
         for name in layer.reads:
             if name in by_name:
@@ -177,7 +177,7 @@ def _layout(architectures: tuple[Architecture, ...]) -> _Layout:
     return _Layout(np.array(rows), np.array(programs), size, slot * (3 if encoder else 2))
 
 
-def _rows(layers: Sequence[Layer], slot: int) -> list[list[int]]:
+def _rows(layers: Sequence[Dense], slot: int) -> list[list[int]]:
     """One network's rows of `layers`, which place each output where its reader expects it."""
     on_the_right = {name for layer in layers for name in layer.reads[1:]}
     starts = {OBSERVATION: 0, PREFERENCE: 2 * slot}

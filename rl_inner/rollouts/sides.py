@@ -1,30 +1,50 @@
 """The teams of a stepped rollout, each choosing the actions in its own worlds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
+from maple_evo.archive.policy import Policy
+from maple_evo.archive.records import Member
 from maple_evo.rl_inner.kernels.tile import Floats
 from maple_evo.rl_inner.rollouts.forward import Choices, Flags, decide_now
-from maple_evo.rl_inner.rollouts.packing import PLANNING, PackedTeam
+from maple_evo.rl_inner.rollouts.packing import PLANNING, PackedTeam, pack
+from maple_evo.rl_inner.rollouts.senses import PackedSenses, pack_senses, perceive_now
 
 BY_WORLD = ("actions", "drawn", "preferences", "proposed", "streams")  # the fields of Choices
 
 
-class Side:
-    """One team in up to WORLDS worlds, which share a forward pass."""
+class Lineup(NamedTuple):
+    """A team as the kernels take it."""
 
-    def __init__(self, team: PackedTeam, choices: Choices, scripts: Flags | None) -> None:
-        self.choices, self.has_planner = choices, bool(team.programs[:, PLANNING].any())
-        self._team = team
+    heads: PackedTeam
+    senses: PackedSenses | None
+
+    @classmethod
+    def of(cls, members: Sequence[Member], policies: Mapping[str, Policy]) -> "Lineup":
+        return cls(pack(members, policies), pack_senses(members, policies))
+
+
+class Side:
+    """One team in up to WORLDS worlds, which share a forward pass, for one episode in each."""
+
+    def __init__(self, team: Lineup, choices: Choices, scripts: Flags | None = None) -> None:
+        self._heads, self._senses = team
+        self.choices, self.has_planner = choices, bool(team.heads.programs[:, PLANNING].any())
+        if team.senses:
+            self.features = team.senses.blank_features(len(choices.actions))
         self._follower = None if scripts is None else _ScriptFollower(scripts)
 
     def decide(self, observations: Floats, masks: Flags, alive: Flags) -> None:
         """Write `choices`. The arguments are as in a Step."""
         if self._follower:
             masks = self._follower.masks(masks, alive)
-        decide_now(self._team, observations, masks, alive, self.choices)
+        if self._senses:
+            perceive_now(self._senses, observations, alive, self.features)
+            observations = self.features
+        decide_now(self._heads, observations, masks, alive, self.choices)
 
 
 class Sides:

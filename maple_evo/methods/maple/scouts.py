@@ -26,7 +26,7 @@ from maple_evo.rl_inner.data.trajectories import Trajectories
 from maple_evo.rl_inner.learner import MemoryUse
 from maple_evo.rl_inner.rollout import Match
 from maple_evo.rl_inner.rollouts.forward import Exploration
-from maple_evo.rl_inner.rollouts.numpy_layers import run_layers
+from maple_evo.rl_inner.rollouts.numpy_layers import perceive, run_layers
 from maple_evo.rl_inner.rollouts.packing import member_layers, member_weights
 from maple_evo.seeds import Seeds
 
@@ -153,6 +153,19 @@ def _scripts_of(played: Trajectories, moves: int) -> scripts.Scripts:
     return choices
 
 
+def _features(policy: Policy, observations: NDArray[np.float32]) -> NDArray[np.float32]:
+    """What its head takes, in each of one seat's moves of an episode."""
+    perception = policy.architecture.perception
+    if not perception:
+        return observations
+    plain, arrays = perception.plain(), perception.arrays(policy.parts())
+    features = np.zeros((len(observations), perception.features), np.float32)
+    state = np.zeros((1, perception.memory), np.float32)
+    for move, seen in enumerate(observations):
+        features[move], state = perceive(plain, arrays, seen[None], state)
+    return features
+
+
 def _repeating(
     policy: Policy, member: Member, episode: Trajectories, seat: int, groups: tuple[int, ...]
 ) -> Policy:
@@ -161,14 +174,15 @@ def _repeating(
     Where the seat saw the same thing twice, its later choice counts.
     """
     architecture, parts = policy.architecture, policy.parts()
-    latest_first = np.flatnonzero(episode.acted[0, :, seat])[::-1]
-    seen, kept = np.unique(episode.observations[0, latest_first, seat], axis=0, return_index=True)
-    steps, last = latest_first[kept], architecture.actor_layers[-1]
+    moves = np.flatnonzero(episode.acted[0, :, seat])
+    perceived = _features(policy, episode.observations[0, moves, seat, : architecture.observed])
+    seen, kept = np.unique(perceived[::-1], axis=0, return_index=True)
+    steps, last = moves[::-1][kept], architecture.actor_layers[-1]
     legal = episode.masks[0, steps, seat, : last.outputs]
     chosen = episode.actions[0, steps, seat, : last.outputs] > 0
 
     mean, scale = policy.normaliser
-    inputs = {OBSERVATION: (seen[:, : architecture.sizes[0]].astype(float) - mean) * scale}
+    inputs = {OBSERVATION: (seen.astype(float) - mean) * scale}
     values = run_layers(
         map(asdict, member_layers(architecture).actor), member_weights(policy, member), inputs
     )
