@@ -177,7 +177,7 @@ class Coder:
             groups, count = np.array(part["groups"], int), math.prod(part["shape"])
             firsts = self.observation_size + groups.cumsum() - groups
             self._parts.append((part, self.observation_size, count, groups, firsts))
-            self.observation_size += int(groups.sum()) or count
+            self.observation_size += int(groups.sum()) or _seen_size(part)
         self._action, self.mask_place = _action_coder(role["actions"]), role["mask"]
         self.discrete = role["actions"]["kind"] == "discrete"  # wholly, so outputs are not squashed
         self.takes_masks, self.action_size = self._action.takes_masks, self._action.size
@@ -192,7 +192,9 @@ class Coder:
                     value = value[key]
                 flat = np.asarray(value).ravel()
                 if len(flat) == count and not len(groups):
-                    out[at : at + count] = flat
+                    if "shrink" in part:
+                        flat = _block_means(flat.reshape(part["shape"]), part["shrink"])
+                    out[at : at + len(flat)] = flat
                     continue
             except (LookupError, TypeError, ValueError):
                 raise MisfitError(f"has no numbers at {_observed(part)}") from None
@@ -219,6 +221,27 @@ class Coder:
         With `masks` of the same shape, only legal choices are made.
         """
         return self._action.actions(unit, masks)
+
+
+def _seen_size(part: Mapping[str, Any]) -> int:
+    blocks = part.get("shrink", [1] * len(part["shape"]))
+    pairs = zip(part["shape"], blocks, strict=True)
+    return math.prod(math.ceil(side / block) for side, block in pairs)
+
+
+def _block_means(picture: NDArray[Any], blocks: Sequence[int]) -> Floats:
+    """-> flat. The last block along an axis may be shorter than the others."""
+    for axis, block in enumerate(blocks):
+        if block > 1:
+            lines = np.moveaxis(picture, axis, 0)
+            totals = lines[::block].astype(np.float32)
+            counts = np.ones(len(totals), np.float32)
+            for offset in range(1, block):
+                further = lines[offset::block]
+                totals[: len(further)] += further
+                counts[: len(further)] += 1
+            picture = np.moveaxis((totals.T / counts).T, 0, axis)
+    return picture.ravel()
 
 
 def _action_coder(space: Mapping[str, Any]) -> Choices | Values | Nested:

@@ -9,8 +9,10 @@ from gymnasium import spaces
 from maple_evo.envs.coder import MASK
 from maple_evo.envs.spec import BoxActions, DiscreteActions, EnvError, Nesting, Part, Role
 
-# Policies are dense networks, and every step of an episode is held in memory.
+# Every step of an episode is held in memory.
 MAX_OBSERVATION = MAX_ACTIONS = 16_384
+SHRUNK_PICTURE = 4096  # the most values that each picture keeps, where they would pass that limit
+PICTURE_SIDE = 32  # a smaller image is a grid, whose cells must not be averaged
 # Bounds that stand for "none": 64-bit integers' and floats' limits, and those of 32-bit integers.
 # The limits of smaller integers, such as a byte's 255, are real ranges.
 HUGE = 1e18
@@ -34,25 +36,43 @@ def read_roles(env: Any, masks_in_info: bool) -> tuple[tuple[Role, ...], tuple[i
 def _role(observations: Any, action_space: Any, masks_in_info: bool) -> Role:
     actions = _actions(action_space)
     mask: Literal["observation", "info"] | None = None
-    parts: list[Part] = []
+    found: list[tuple[Part, Any]] = []
     if _has_choices(actions):
         if isinstance(observations, spaces.Dict) and MASK in observations.spaces:
             mask = "observation"
             for key, inner in observations.spaces.items():
                 if key != MASK:
-                    parts += _parts(inner, (key,))
+                    found += _parts(inner, (key,))
         elif masks_in_info:
             mask = "info"
-    parts = parts or list(_parts(observations, ()))
+    found = found or list(_parts(observations, ()))
+    parts = [part for part, _ in found]
+    if sum(part.size for part in parts) > MAX_OBSERVATION:
+        parts = [_shrunk(part) if _is_picture(part, space) else part for part, space in found]
     role = Role(name="", observation=tuple(parts), actions=actions, mask=mask)
     if not 0 < role.observation_size <= MAX_OBSERVATION:
         raise EnvError(
             f"observes {role.observation_size:,} values, and the limit is 1 to "
-            f"{MAX_OBSERVATION:,}; wrap the environment to give it features or smaller images"
+            f"{MAX_OBSERVATION:,}; wrap the environment to give it fewer"
         )
     if not 0 < actions.size <= MAX_ACTIONS:
         raise EnvError(f"has {actions.size:,} actions, and the limit is 1 to {MAX_ACTIONS:,}")
     return role
+
+
+def _is_picture(part: Part, space: Any) -> bool:
+    if not part.image_shape or min(part.image_shape[:2]) < PICTURE_SIDE:
+        return False
+    return len(part.shape) == 3 or space.dtype == np.uint8
+
+
+def _shrunk(picture: Part) -> Part:
+    block, shrunk = 1, picture
+    while shrunk.size > SHRUNK_PICTURE and block < max(picture.shape):
+        block += 1
+        shrink = tuple(block if axis in picture.sides else 1 for axis in range(len(picture.shape)))
+        shrunk = picture.model_copy(update={"shrink": shrink})
+    return shrunk
 
 
 def _has_choices(actions: BoxActions | DiscreteActions) -> bool:
@@ -67,16 +87,16 @@ def _choices(space: Any) -> dict[str, Any]:
     return {"shape": space.shape, "groups": groups, "starts": starts}
 
 
-def _parts(space: Any, path: tuple[Any, ...]) -> Iterator[Part]:
-    """In the order of gymnasium's `flatten`."""
+def _parts(space: Any, path: tuple[Any, ...]) -> Iterator[tuple[Part, Any]]:
+    """Each with its own space, in the order of gymnasium's `flatten`."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         inner = space.spaces
         for key, part in inner.items() if isinstance(inner, dict) else enumerate(inner):
             yield from _parts(part, (*path, key))
     elif isinstance(space, spaces.Box | spaces.MultiBinary):
-        yield Part(path=path, shape=space.shape)
+        yield Part(path=path, shape=space.shape), space
     elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        yield Part(path=path, **_choices(space))
+        yield Part(path=path, **_choices(space)), space
     else:
         raise EnvError(
             f"observes {space}; the supported spaces are Box, Discrete, MultiDiscrete, "

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler
 Rule = Literal["sum", "mean", "once"]  # how the agents' values of an objective become the team's
 Aggregate = Literal["auto", Rule]
 INTRICATE_SIZE = 32
+SHORTEST_SIDES = {3: 5, 2: 12}  # of an image, by its axes; a small matrix is more often a table
 
 
 class EnvError(ValueError):
@@ -83,10 +84,48 @@ class Part(_Record):
     shape: tuple[int, ...]
     groups: tuple[int, ...] = ()
     starts: tuple[int, ...] = ()
+    shrink: tuple[int, ...] = ()  # by axis: a large picture is averaged over blocks of this shape
+
+    @model_serializer(mode="wrap")
+    def _without_empty_shrink(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """For the reason that `nesting` is left out."""
+        fields = serialise(self)
+        if not self.shrink:
+            fields.pop("shrink", None)
+        return fields
+
+    @property
+    def seen_shape(self) -> tuple[int, ...]:
+        blocks = self.shrink or (1,) * len(self.shape)
+        return tuple(
+            math.ceil(side / block) for side, block in zip(self.shape, blocks, strict=True)
+        )
 
     @property
     def size(self) -> int:
-        return sum(self.groups) or math.prod(self.shape)
+        return sum(self.groups) or math.prod(self.seen_shape)
+
+    @property
+    def has_channels_first(self) -> bool:
+        """Of three axes, the first is the odd one out, or else the shortest."""
+        if len(self.shape) != 3:
+            return False
+        first, second, third = self.shape
+        return first != second and (second == third or first < min(second, third))
+
+    @property
+    def sides(self) -> tuple[int, int]:
+        """Which of an image's axes are its rows and columns."""
+        return (1, 2) if self.has_channels_first else (0, 1)
+
+    @property
+    def image_shape(self) -> tuple[int, int, int] | None:
+        """Rows, columns and channels as a policy sees them, if this is an image or a grid."""
+        least = SHORTEST_SIDES.get(len(self.shape))
+        if self.groups or not least or min(self.shape[axis] for axis in self.sides) < least:
+            return None
+        rows, columns = (self.seen_shape[axis] for axis in self.sides)
+        return rows, columns, self.size // (rows * columns)
 
 
 class Role(_Record):

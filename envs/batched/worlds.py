@@ -103,7 +103,7 @@ class SimulatedWorlds(Together):
         for seat, agent in enumerate(self._first.agents):
             coder, batch = self._coders[seat], observations[agent]
             part, *other_parts = self.spec.role_of(seat).observation
-            is_one_array = not (other_parts or part.path or part.groups)
+            is_one_array = not (other_parts or part.path or part.groups or part.shrink)
             try:
                 if is_one_array and np.shape(batch)[1:] == part.shape:  # the commonest kind
                     seen[:, seat, : part.size] = batch[:worlds].reshape(worlds, -1)
