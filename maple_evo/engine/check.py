@@ -26,6 +26,8 @@ from maple_evo.envs.together import fixed_group, together_of
 from maple_evo.pool.policy_store import PolicyStore
 from maple_evo.pool.pool import Pool
 from maple_evo.pool.scheduler import Ranks
+from maple_evo.rl_inner.data.recall import past_matters
+from maple_evo.rl_inner.data.trajectories import Trajectories
 from maple_evo.rl_inner.devices import check_device
 from maple_evo.rl_inner.rollout import Match, Played, blank_team, compile_for, play
 from maple_evo.rl_inner.rollouts.forward import Exploration
@@ -35,6 +37,11 @@ from maple_evo.seeds import Seeds
 PLAY_SECONDS, MOST_EPISODES = 2.0, 1024
 TRIAL_SECONDS = 5.0  # whole generations are timed only if their steps take less than this
 COMPARED_STARTS = 8
+RECORDED_VALUES = 4_000_000  # of observations, in which to look for a use for memory
+PAST_MATTERS = (
+    "what an agent saw earlier helps to predict what its action earns, so it may do better with "
+    "`memory: true` in `method`"
+)
 ONE_AT_A_TIME = (
     "env.instances has no effect: its episodes share a simulator or the global random "
     "generators, so they are played one at a time"
@@ -56,12 +63,15 @@ def check_config(source: Source, overrides: Sequence[str]) -> dict[str, Any]:
         if config.warm_start:
             read_warm_start(config.warm_start, spec, PolicyStore())
         compile_for(env)
-        scores, rate, repeatable = _play_at_random(env, Seeds(config.seed))
+        scores, rate, repeatable, recorded = _play_at_random(env, Seeds(config.seed))
         evidence.add(scores.tallies[~scores.failed])
         evidence.check_totals()
         warnings = [*_warnings(env, scores, repeatable), *evidence.remarks()]
         if config.env.instances > 1 and isinstance(env, Guarded) and not together_of(env):
             warnings.append(ONE_AT_A_TIME)
+        roles = range(len(spec.roles))
+        if not _has_memory(config) and any(past_matters(recorded, spec, role) for role in roles):
+            warnings.append(PAST_MATTERS)
         length = float(scores.finished.steps.mean())
         memory = estimate_memory(config, spec, length, surveyed.has_chance, resident)
         cost = _cost(config, ranks, float(scores.steps.mean()), rate)
@@ -90,8 +100,17 @@ def check_config(source: Source, overrides: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _play_at_random(env: BatchedEnv, seeds: Seeds) -> tuple[Scores, float, bool]:
-    """-> the scores, steps a second, and whether the first episodes come out the same again."""
+def _has_memory(config: Config) -> bool:
+    method = config.plain()["method"]
+    learners = method.get("learner", method)
+    return any(each.get("memory") for each in np.ravel(learners))
+
+
+def _play_at_random(
+    env: BatchedEnv, seeds: Seeds
+) -> tuple[Scores, float, bool, list[Trajectories]]:
+    """-> the scores, steps a second, whether the first episodes come out the same again, and the
+    steps of some episodes"""
     team, policies = blank_team(env.spec)
     size = _episodes_at_once(env)
     count = max(MOST_EPISODES // size, 2)
@@ -101,14 +120,19 @@ def _play_at_random(env: BatchedEnv, seeds: Seeds) -> tuple[Scores, float, bool]
         return play(env, [Match(team, batch, Exploration(1.0))], policies, record)
 
     first, began, parts = episodes(batches[0], record=True), time.monotonic(), []
-    for batch in batches[1:]:
-        parts += episodes(batch).scores
+    recorded = list(first.trajectories)
+    room = RECORDED_VALUES // sum(played.observations.size for played in recorded)  # in batches
+    for number, batch in enumerate(batches[1:]):
+        played = episodes(batch, record=number < room)
+        parts += played.scores
+        recorded += played.trajectories
         if time.monotonic() - began > PLAY_SECONDS:
             break
     rate = sum(int(part.steps.sum()) for part in parts) / (time.monotonic() - began)
     again = episodes(batches[0], record=True)
     pairs = zip(chain(*first.trajectories), chain(*again.trajectories), strict=True)
-    return Scores.pooled(first.scores + parts), rate, all(np.array_equal(*pair) for pair in pairs)
+    repeatable = all(np.array_equal(*pair) for pair in pairs)
+    return Scores.pooled(first.scores + parts), rate, repeatable, recorded
 
 
 def _episodes_at_once(env: BatchedEnv) -> int:
