@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from gathering_maps import MAPS, env_of, grid_of
 
-from gauntlet import held_out, scores, tuning
+from gauntlet import held_out, hidden, scores, tuning
 from gauntlet.small_task import SmallTask
 from maple_evo.workbench.archive import Archive
 
@@ -21,6 +21,7 @@ class Trial(NamedTuple):
     env: dict[str, Any]
     budget: dict[str, float]
     score: Score
+    memory: bool = False
 
 
 class Task(NamedTuple):
@@ -39,6 +40,12 @@ def _small(group: str, task: type[SmallTask]) -> Task:
     env = {"name": f"{task.__module__}:{task.__name__}", "reference_point": task.reference_point}
     trial = Trial(env, {"minutes": 1}, partial(scores.share_of_exact, task))
     return Task(group, "share of exact hypervolume", [trial], 0.95, floor=0.9)
+
+
+def _hidden(name: str) -> Task:
+    (trial,) = _small("hidden", hidden.TASKS[name]).trials
+    trial = trial._replace(budget={"minutes": 2}, memory=name in hidden.RECALL_TASKS)
+    return Task("hidden", "share of exact hypervolume", [trial], 0.9)
 
 
 def _gymnasium(env_id: str, reference_point: list[int], score: Score, **env: Any) -> Trial:
@@ -93,6 +100,7 @@ _ALLELOPATHY = Trial(
 TASKS = {
     **{name: _small("tuning", task) for name, task in tuning.TASKS.items()},
     **{name: _small("held-out", task) for name, task in held_out.TASKS.items()},
+    **{name: _hidden(name) for name in hidden.TASKS},
     "treasure": _every_point("deep-sea-treasure-v0", [0, -50], 10),
     "treasure-concave": _every_point("deep-sea-treasure-concave-v0", [0, -50], 10),
     "fruit-tree": _every_point("fruit-tree-v0", [-1] * 6, 64),

@@ -24,7 +24,8 @@ def train_and_score(run: Run, factor: float, overrides: list[str], folder: Path)
     budget = {unit: amount * factor for unit, amount in trial.budget.items()}
     if "steps" in budget:
         budget["steps"] = math.ceil(budget["steps"])
-    config = {"env": trial.env, "method": "maple", "budget": budget, "seed": run.seed}
+    method = {"name": "maple", "memory": trial.memory}
+    config = {"env": trial.env, "method": method, "budget": budget, "seed": run.seed}
     began, cpu_began = time.monotonic(), time.process_time()
     archive = maple_evo.run(config | {"output": folder}, overrides)
     seconds, cpu_seconds = time.monotonic() - began, time.process_time() - cpu_began

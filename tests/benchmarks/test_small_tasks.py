@@ -12,9 +12,9 @@ from harness import ROOT
 
 sys.path.append(str(ROOT / "benchmarks"))
 
-from gauntlet import held_out, tuning
+from gauntlet import held_out, hidden, tuning
 
-TASKS = tuning.TASKS | held_out.TASKS
+TASKS = tuning.TASKS | held_out.TASKS | hidden.TASKS
 
 
 def share(task, returns):
