@@ -18,7 +18,7 @@ from maple_evo.archive.policy import Architecture, Policy
 from maple_evo.archive.records import Member, Origin, Scores, Team, lineage
 
 FORMAT = "maple-evo archive"
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 _ATTRIBUTES = (
     "objectives", "directions", "reference_point", "hypervolume", "generation", "env_steps",

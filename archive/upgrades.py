@@ -3,7 +3,8 @@
 Format 2 added a task's `metrics`, MAPLE's `archive` and a baseline's `preference`. Format 3 added
 MAPLE's presets, and shared and averaged learners. Format 4 added failures, each objective's rule,
 the environment's fingerprint, `env.discount`, `env.roles`, and a checkpoint's separate `identity`.
-Format 5 added `width`, with learners' replicas and MAPLE's `overlap`.
+Format 5 added `width`, with learners' replicas and MAPLE's `overlap`. Format 6 added a policy's
+perception, with learners' `memory` and `convolve`.
 """
 
 from typing import Any, NamedTuple
@@ -40,7 +41,7 @@ _ON_POLICY = _Group(("pcma", "ippo", "mappo", "momappo", "mo-aim", "mrl"), "mini
 
 def documents(stored: Tree, version: int) -> Tree:
     """`stored` has a `config` and a `spec`."""
-    steps = (_documents_to_2, _documents_to_3, _documents_to_4, _documents_to_5)
+    steps = (_documents_to_2, _documents_to_3, _documents_to_4, _documents_to_5, _documents_to_6)
     for upgrade in steps[version - 1 :]:
         upgrade(stored)
     return stored
@@ -106,6 +107,15 @@ def _documents_to_5(stored: Tree) -> None:
             settings["replicas"] = 1
 
 
+def _documents_to_6(stored: Tree) -> None:
+    """No policy had a memory, and images were flattened."""
+    method = stored["config"]["method"]
+    for settings in (method, *_learners(method)):
+        if _ON_POLICY.has(settings) or _OFF_POLICY.has(settings):
+            settings.setdefault("memory", False)
+            settings.setdefault("convolve", False)
+
+
 def attributes(stored: Tree, version: int) -> Tree:
     return (
         stored if version >= 4 else stored | {"config_file": "", "hypervolume_is_estimate": False}
@@ -151,7 +161,7 @@ def _new_columns(scores: Tree) -> Tree:
 def checkpoint(parts: Tree, version: int) -> Tree:
     if version < 4:
         parts = _checkpoint_to_4(parts, version)
-    elif version == 4 and "identity" in parts:
+    elif "identity" in parts:
         documents(parts["identity"], version)
     if version < 5:
         _checkpoint_to_5(parts)

@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from maple_evo.archive.perception import Perception
 from maple_evo.archive.policy import OBSERVATION, Policy
 from maple_evo.archive.state import Stateful, Tree
 from maple_evo.envs.compiler import compiled
+from maple_evo.envs.spec import Role
 from maple_evo.rl_inner.peers import ALONE, Peers
 
 Floats = NDArray[np.float32]
@@ -103,8 +105,9 @@ class Normaliser(Stateful):
 
     saved = ("_count", "_mean", "_squares")
 
-    def __init__(self, size: int) -> None:
-        self._count = 0
+    def __init__(self, size: int, learned: int = 0) -> None:
+        """The last inputs may be `learned` features, which lie in [-1, 1] and stay as they are."""
+        self._measured, self._count = size - learned, 0
         self._mean = np.zeros(size)
         self._squares = np.zeros(size)  # summed squared deviations, also of wild readings
         self._bands = Bands(np.zeros(size))
@@ -135,20 +138,32 @@ class Normaliser(Stateful):
             self._count, self._current = total, None
 
     def current(self) -> Terms:
-        """A constant input is only shifted."""
         if self._current is None:
-            mean, spread = self._mean, np.sqrt(self._squares / max(self._count, 1))
-            reach = np.full(len(mean), np.inf)
-            if self._count:
-                reach = self._bands.reach()
-                any_wild, ordinary_mean, ordinary_spread = self._bands.without_wild(reach)
-                mean = np.where(any_wild, ordinary_mean, mean)
-                spread = np.where(any_wild, ordinary_spread, spread)
-            varies = spread > 1e-6 * np.abs(mean) + 1e-12
-            scale, origin = 1 / np.where(varies, spread, 1), self._bands.origin
-            terms = np.array([mean, scale, origin - reach, origin + reach], np.float32)
+            mean, spread, reach = self._ordinary()
+            origin = self._bands.origin
+            terms = np.array(
+                [mean, _scale(mean, spread), origin - reach, origin + reach], np.float32
+            )
+            terms[:2, self._measured :] = [[0], [1]]
             self._current = Terms(*terms)
         return self._current
+
+    def _ordinary(self) -> tuple[Doubles, Doubles, Doubles]:
+        """-> [size] each: the mean and spread of the readings that are not wild, and their reach"""
+        mean, spread = self._mean, np.sqrt(self._squares / max(self._count, 1))
+        if not self._count:
+            return mean, spread, np.full(len(mean), np.inf)
+        reach = self._bands.reach()
+        any_wild, ordinary_mean, ordinary_spread = self._bands.without_wild(reach)
+        mean = np.where(any_wild, ordinary_mean, mean)
+        return mean, np.where(any_wild, ordinary_spread, spread), reach
+
+    def pooled(self, inputs: NDArray[np.int64]) -> Floats:
+        """inputs: [members, groups] -> [2, groups]: one mean and scale for all of each group"""
+        means, spreads, _ = (column[inputs] for column in self._ordinary())
+        mean = means.mean(axis=0)
+        spread = np.sqrt((spreads**2 + (means - mean) ** 2).mean(axis=0))
+        return np.array([mean, _scale(mean, spread)], np.float32)
 
     def terms(self) -> Floats:
         """-> [2, size]: mean and scale, as in a Policy"""
@@ -187,6 +202,19 @@ class Normaliser(Stateful):
             self._bands.restore(state)
         elif self._count:  # a checkpoint from before there were bands
             self._bands = Bands.assumed(self._count, self._mean, self._squares)
+
+
+def normaliser_for(role: Role, perception: Perception | None) -> Normaliser:
+    """Of what the head of the role's policies takes."""
+    if perception:
+        return Normaliser(perception.features, perception.learned)
+    return Normaliser(role.observation_size)
+
+
+def _scale(mean: Doubles, spread: Doubles) -> Doubles:
+    """A constant input is only shifted."""
+    varies = spread > 1e-6 * np.abs(mean) + 1e-12
+    return 1 / np.where(varies, spread, 1)
 
 
 @compiled

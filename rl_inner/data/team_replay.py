@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from maple_evo.archive.perception import Perception
 from maple_evo.archive.state import Stateful
+from maple_evo.envs.compiler import compiled
 from maple_evo.envs.spec import EnvSpec
-from maple_evo.rl_inner.data.normaliser import Normaliser
+from maple_evo.rl_inner.data.normaliser import normaliser_for
 from maple_evo.rl_inner.data.replay import Floats, Replay
 from maple_evo.rl_inner.data.steering import identities
 from maple_evo.rl_inner.data.team_steps import NOBODY, TeamSteps, slots
@@ -27,14 +29,20 @@ class Movers(NamedTuple):
 class TeamReplay(Stateful):
     saved = ("rows", "normaliser", "longest")
 
-    def __init__(self, moves: int, spec: EnvSpec, role: int, peers: Peers = ALONE) -> None:
-        """It has room for so many single agents' `moves`, and holds one replica's episodes."""
+    def __init__(
+        self, moves: int, spec: EnvSpec, role: int, peers: Peers = ALONE,
+        perception: Perception | None = None,
+    ) -> None:  # fmt: skip
+        """It has room for so many single agents' `moves`, and holds one replica's episodes.
+
+        With a `perception`, its observations are the features.
+        """
         self.peers = peers
         self.slots, self.discount = slots(spec, role), spec.discount
         self.has_choices = bool(spec.roles[role].groups)
         self.is_intricate = spec.is_intricate
         self.rows = Replay(max(moves // self.slots, 1))
-        self.normaliser = Normaliser(spec.roles[role].observation_size)
+        self.normaliser = normaliser_for(spec.roles[role], perception)
         self.identities = identities(spec.seat_roles.count(role))
         self.longest = 1  # episode so far, in steps
 
@@ -80,7 +88,36 @@ class TeamReplay(Stateful):
         shape = (len(rows), self.slots, column.shape[1] // self.slots)
         return column.take(rows, axis=0).reshape(shape)
 
+    def agents(self, rows: Rows) -> Rows:
+        """[rows, slots]: each mover's number within the role, or NOBODY"""
+        return self.by_slot("agents", rows)[..., 0].astype(np.int64)
+
+    def progress(self, rows: Rows) -> NDArray[np.float64]:
+        """The time, as an input of about unit variance."""
+        return 3 * (self.rows.columns["time"][rows, 0].astype(float) / self.longest - 0.5)
+
+    def moments(self, values: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
+        """-> each column's mean and spread over all replicas, whose networks need the same units"""
+        sums = np.array([np.einsum("ij->j", values), np.einsum("ij,ij->j", values, values)])
+        mean, square = self.peers.mean(sums / len(values))
+        return mean, np.sqrt(np.maximum(square - mean**2, 0))
+
+    def returns(self, rewards: NDArray[np.float64], gamma: float) -> NDArray[np.float64]:
+        """The discounted sum from each row to its episode's end, the oldest row first."""
+        order, time = self.rows.oldest_first(), self.time
+        waited = time[self.after(order)] - time[order]
+        returns = rewards[order]
+        _add_what_follows(returns, np.where(self.is_last[order], 0, gamma**waited))
+        return returns
+
     def movers(self, rows: Rows) -> Movers:
-        agents = self.by_slot("agents", rows)[..., 0].astype(np.intp)
+        agents = self.agents(rows)
         observations = self.normaliser.current().tamed(self.by_slot("observations", rows))
         return Movers(observations, self.identities.take(agents, axis=0), agents != NOBODY)
+
+
+@compiled
+def _add_what_follows(rewards: NDArray[np.float64], discounts: NDArray[np.float64]) -> None:
+    for row in range(len(rewards) - 2, -1, -1):
+        for objective in range(rewards.shape[1]):
+            rewards[row, objective] += discounts[row] * rewards[row + 1, objective]

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from maple_evo.envs.spec import EnvSpec
-from maple_evo.rl_inner.data.normaliser import Normaliser, Terms
+from maple_evo.rl_inner.data.normaliser import Normaliser, Terms, normaliser_for
+from maple_evo.rl_inner.data.perceived_steps import Perceptions, perceived_width
 from maple_evo.rl_inner.data.steps import Steps
 from maple_evo.rl_inner.learner import Lesson
-from maple_evo.rl_inner.peers import ALONE, Peers
+from maple_evo.rl_inner.peers import Peers
 
 Batch = dict[str, Tensor]  # each is [anchors, steps, ...]; `Views.batch` lists them
 ONE_HOT_IDS = 16  # larger teams get binary codes, or memory would grow with the team's square
@@ -22,11 +23,13 @@ ONE_HOT_IDS = 16  # larger teams get binary codes, or memory would grow with the
 class Views:
     """What critics see: one agent's observation and id (`local`), or everyone's (`joint`)."""
 
-    def __init__(self, spec: EnvSpec, role: int, peers: Peers = ALONE) -> None:
+    def __init__(self, spec: EnvSpec, role: int, peers: Peers, perceptions: Perceptions) -> None:
+        """Where the role has a perception, its steps come `perceived`."""
+        perception = perceptions[role]
         self._peers = peers
         seats = np.flatnonzero(np.array(spec.seat_roles) == role)
         self._seats = seats if len(spec.roles) > 1 else slice(None)
-        self._observed = spec.roles[role].observation_size
+        self._observed = perception.features if perception else spec.roles[role].observation_size
         self._actions = spec.roles[role].actions.size
         count = len(seats)
         if count <= ONE_HOT_IDS:
@@ -35,8 +38,10 @@ class Views:
             bits = (np.arange(count)[:, None] >> np.arange(count.bit_length())) & 1
             self._ids = bits.astype(np.float32)
         self.local = self._observed + self._ids.shape[1]
-        self.joint = len(spec.seats) * spec.observation_width
-        self.agent, self.everyone = Normaliser(self._observed), Normaliser(self.joint)
+        width = perceived_width(spec, perceptions) if perception else spec.observation_width
+        self.joint = len(spec.seats) * width
+        self.agent = normaliser_for(spec.roles[role], perception)
+        self.everyone = Normaliser(self.joint)
 
     def _add(self, played: list[Steps]) -> tuple[Terms, Terms]:
         """-> an agent's terms and everyone's, for learning from these steps

@@ -16,6 +16,7 @@ from maple_evo.archive.policy import dense_shapes
 from maple_evo.archive.state import Stateful
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner.data.causes import described_moves
+from maple_evo.rl_inner.data.episodes import Episodes
 from maple_evo.rl_inner.data.lateness import late_objectives
 from maple_evo.rl_inner.data.replay import Floats
 from maple_evo.rl_inner.data.steering import identities
@@ -42,9 +43,13 @@ class LatePay(Stateful):
         hidden: tuple[int, ...],
         backend: Backend,
         rng: np.random.Generator,
+        features: int = 0,
     ) -> None:
+        """With a perception, moves have so many `features` in place of their observations."""
         described, identity = spec.roles[role], identities(spec.seat_roles.count(role)).shape[1]
-        inputs = 2 * described.observation_size + described.actions.size + identity + 1
+        inputs = (
+            2 * (features or described.observation_size) + described.actions.size + identity + 1
+        )
         shapes = dense_shapes("v", (inputs, *hidden, len(spec.objectives)))
         self.network = backend.stack(initial(shapes, 1, rng, 1, {"v": 0.1}))
         self._device = backend.device
@@ -102,30 +107,17 @@ class LatePay(Stateful):
         descend([self.network], loss, lr)
 
 
-class _Episodes:
-    """A replay's rows by episode, the oldest first."""
-
+class _Episodes(Episodes):
     def __init__(self, replay: TeamReplay, device: torch.device) -> None:
-        self._replay, self.is_last, self._device = replay, replay.is_last, device
-        self._order = replay.rows.oldest_first()
-        self._stops = np.flatnonzero(self.is_last[self._order]) + 1
-        self._starts = np.append(0, self._stops[:-1])
-        count = len(self._stops)
-        self.last_rows = self._order[self._stops - 1]
-        self.whole = np.arange(min(1, count - 1), count)  # the oldest may have lost its start
-        self.moves = replay.slots * len(replay) / count  # in an episode, on average
+        super().__init__(replay)
+        self._replay, self._device = replay, device
         self.worth = (replay.discount**replay.time)[:, None].astype(np.float32)
         # With these factors, the outputs that explain an episode's pay are of order 1.
         self._factors = np.where(self.is_last, 0.3 / replay.slots, self.moves**-0.75)[:, None]
 
     def totals(self, rewards: Floats) -> Floats:
         """[rows, objectives] -> [episodes, objectives], discounted as the objectives are"""
-        return np.add.reduceat((rewards * self.worth)[self._order], self._starts)
-
-    def rows_of(self, episodes: Rows) -> tuple[Rows, Rows]:
-        """-> their rows, and each row's place in `episodes`"""
-        rows = [self._order[self._starts[episode] : self._stops[episode]] for episode in episodes]
-        return np.concatenate(rows), np.repeat(np.arange(len(rows)), list(map(len, rows)))
+        return np.add.reduceat((rewards * self.worth)[self.order], self.starts)
 
     def shares(self, network: Networks, rows: Rows) -> Tensor:
         """-> [rows, objectives], summed over the movers"""

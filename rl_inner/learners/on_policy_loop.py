@@ -14,6 +14,7 @@ from maple_evo.archive.policy import Architecture, Policy
 from maple_evo.archive.records import Team
 from maple_evo.archive.state import Stateful
 from maple_evo.envs.contract import BatchedEnv
+from maple_evo.rl_inner.data.perceived_steps import perceived, steps_to_predict
 from maple_evo.rl_inner.data.steps import Steps, flatten
 from maple_evo.rl_inner.data.trajectories import Trajectories
 from maple_evo.rl_inner.learner import TRAINING_SEEDS, Anchors, Block, Lesson, Request, Rounds
@@ -23,6 +24,7 @@ from maple_evo.rl_inner.learners.batches import Batch, Minibatch, Views, shares
 from maple_evo.rl_inner.learners.critic import Critic
 from maple_evo.rl_inner.learners.graphs import Graphs, Metrics
 from maple_evo.rl_inner.learners.networks import Networks
+from maple_evo.rl_inner.learners.perceiver import Perceiver
 from maple_evo.rl_inner.learners.regression import Regression
 from maple_evo.rl_inner.learners.stack import average, descend, initial
 from maple_evo.rl_inner.learners.torch_device import training_mode
@@ -86,17 +88,17 @@ class OnPolicyLearner(Stateful):
         self._preferences, self._backend = block.preferences, backend
         self._seats = [seat for seat, role in enumerate(spec.seat_roles) if role == block.role]
         self._architecture = settings.architecture(spec, block.role)
-        parts = initial(
-            self._architecture.parts, count, rng, 3**0.5, {"actor": 0.01, "planner": 0.01}
-        )
+        head = self._architecture.head
+        parts = initial(head.parts, count, rng, 3**0.5, {"actor": 0.01, "planner": 0.01})
         self.actor = backend.stack(parts)
         log_std = np.full((count, 1, 1, self._architecture.sizes[-1]), math.log(settings.std))
         self._noise = backend.stack({"log_std": log_std})
         self.actor.peers = self._noise.peers = block.peers
         self._first_noise = log_std[0].ravel().astype(np.float32)
-        self._views = views = Views(spec, block.role, block.peers)
+        self._perceptions = [settings.perception(spec, role) for role in range(len(spec.roles))]
+        self._views = views = Views(spec, block.role, block.peers, self._perceptions)
         context = OnPolicyContext(
-            architecture=self._architecture,
+            architecture=head,
             anchors=count,
             agents=len(self._seats),
             local=views.local,
@@ -112,12 +114,19 @@ class OnPolicyLearner(Stateful):
         self._learns_noise = settings.learns_std and not self._groups
         self.graphs = Graphs(backend.device, block.peers)
         self._episode_length = float(spec.horizon or settings.steps)
+        self._perceivers: list[Perceiver] = []  # one for each anchor, or none
+        if perception := self._architecture.perception:
+            sizes = settings.perceived_moves(spec, block.role), len(spec.objectives) + 1
+            self._perceivers = [
+                Perceiver(perception, spec, block.role, *sizes, backend, block.peers, rng)
+                for _ in range(count)
+            ]
 
     def anchors(self) -> Anchors:
-        terms = self._views.agent.terms().ravel()
-        policies = [
-            Policy(self._architecture, np.concatenate([terms, w])) for w in self.actor.rows()
-        ]
+        terms, rows = self._views.agent.terms().ravel(), self.actor.rows()
+        if self._perceivers:
+            rows = np.hstack([rows, [perceiver.weights() for perceiver in self._perceivers]])
+        policies = [Policy(self._architecture, np.concatenate([terms, row])) for row in rows]
         return Anchors.seated(policies, self._preferences, self._role, len(self._seats))
 
     def train(self, lesson: Lesson) -> Anchors:
@@ -134,7 +143,9 @@ class OnPolicyLearner(Stateful):
         self._preferences = lesson.preferences
         rng, env_steps = np.random.default_rng(lesson.seed), 0
         for place, policy in lesson.replacements.items():
-            self.actor.replace(place, self._views.agent.adopt(policy))
+            self.actor.replace(place, self._views.agent.adopt(policy.head))
+            if self._perceivers:
+                self._perceivers[place].take(policy.perception_weights)
             self._noise.replace(place, self._first_noise)  # new weights must explore afresh
         for _ in range(1 if lesson.played else self._settings.rounds):
             played = list(lesson.played)
@@ -142,7 +153,7 @@ class OnPolicyLearner(Stateful):
                 request = self._request(lesson, rng)
                 if self._may_overrun(request, lesson, env_steps):
                     return replace(self.anchors(), env_steps=env_steps, cut_short=True)
-                played = self._received((yield request), lesson)
+                played = self._received((yield request), lesson, rng)
                 taken = sum(len(steps.last) for steps in played)
                 env_steps += taken
                 self._episode_length = taken / sum(len(match.seeds) for match in request.matches)
@@ -177,14 +188,21 @@ class OnPolicyLearner(Stateful):
         policies = {policy.id: policy for policy in anchors.policies}
         return Request(matches, {**lesson.partners, **policies})
 
-    def _received(self, recorded: list[Trajectories], lesson: Lesson) -> list[Steps]:
-        """-> each anchor's steps"""
-        each, played = len(recorded) // len(lesson.teams), []
-        for first in range(0, len(recorded), each):
-            parts = recorded[first : first + each]
-            if self._env.spec.has_fixed_horizon:
+    def _received(
+        self, recorded: list[Trajectories], lesson: Lesson, rng: np.random.Generator
+    ) -> list[Steps]:
+        """-> each anchor's steps. A perception learns first, so that the actor can follow it."""
+        spec, each, played = self._env.spec, len(recorded) // len(lesson.teams), []
+        for anchor in range(len(lesson.teams)):
+            parts = recorded[anchor * each : (anchor + 1) * each]
+            if spec.has_fixed_horizon:
                 parts = [Trajectories.joined(parts)]
             steps = flatten(parts)
+            if self._perceivers:
+                perceiver = self._perceivers[anchor]
+                perceiver.add(steps_to_predict(parts, spec, self._role, lesson.pinned))
+                perceiver.learn(self._settings.gamma, rng)
+                steps = perceived(steps, spec, self._perceptions, self._role, perceiver.features)
             steps.acted[:, list(lesson.pinned)] = False  # their moves are not this actor's
             played.append(steps)
         return played
@@ -258,4 +276,6 @@ class OnPolicyLearner(Stateful):
 
     def components(self) -> dict[str, Stateful]:
         views = {"own_view": self._views.agent, "joint_view": self._views.everyone}
-        return {"actor": self.actor, "noise": self._noise, **views, **self.algorithm.critics}
+        perceivers = {f"perceiver{anchor}": each for anchor, each in enumerate(self._perceivers)}
+        critics = self.algorithm.critics
+        return {"actor": self.actor, "noise": self._noise, **views, **critics, **perceivers}

@@ -5,7 +5,6 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from maple_evo.envs.compiler import compiled
 from maple_evo.rl_inner.data.replay import Floats
 from maple_evo.rl_inner.data.steering import encoded, preferences_near
 from maple_evo.rl_inner.data.team_replay import Rows, TeamReplay
@@ -22,12 +21,14 @@ RETURN_SPREAD = 6  # in the critics' units, at most, so that no objective takes 
 FADED = 0.1  # where a step counts for less than this, an episode may have been abandoned
 
 
-def training_discount(replay: TeamReplay, lessons: int) -> float:
+def training_discount(replay: TeamReplay, lessons: int, chosen: float | None = None) -> float:
     """A short horizon learns sooner, and a long one learns the true return.
 
     It starts at a third of the longest episode, or less where more movers add their noise to the
     team's return. If the objectives have a discount, it is theirs, or grows toward it.
     """
+    if chosen is not None:
+        return chosen
     if replay.is_intricate:
         return _discount_for_a_gait(replay, lessons)
     if replay.discount < 1:
@@ -59,13 +60,6 @@ def summed_rewards(replay: TeamReplay) -> int:
     return 1 + round((most - 1) * falling(replay)) if replay.is_intricate else most
 
 
-@compiled
-def _add_what_follows(rewards: NDArray[np.float64], discounts: NDArray[np.float64]) -> None:
-    for row in range(len(rewards) - 2, -1, -1):
-        for objective in range(rewards.shape[1]):
-            rewards[row, objective] += discounts[row] * rewards[row + 1, objective]
-
-
 class TeamBatches:
     """For one lesson, during which the replay does not change."""
 
@@ -81,9 +75,7 @@ class TeamBatches:
         self._replay, self._lesson, self._settings = replay, lesson, settings
         self._time, self._is_last = replay.time, replay.is_last
         self._n_step = settings.n_step or summed_rewards(replay)
-        self._gamma = training_discount(replay, lessons)
-        if settings.gamma is not None:
-            self._gamma = settings.gamma
+        self._gamma = training_discount(replay, lessons, settings.gamma)
 
         # The objective is the episode's return, so nothing follows its end, even at a time limit.
         ends = np.flatnonzero(self._is_last)
@@ -102,29 +94,17 @@ class TeamBatches:
         replay, time = self._replay, self._time
         lasted = np.maximum(time[replay.after(np.arange(len(replay)))] - time, 1)  # steps, by row
         usable = rewards[self._rows].astype(float)
-        per_row, spread = self._moments(usable)
+        per_row, spread = replay.moments(usable)
         mean = per_row / replay.peers.mean(lasted[self._rows].mean(keepdims=True))
         size = np.where(spread > 1e-6 * np.abs(mean), spread, np.abs(mean))
         units = np.where(size > 0, size, 1) / np.sqrt(replay.slots)
         lasted[ends] = replay.longest - time[ends]
         worth = np.cumsum(self._gamma ** np.arange(float(replay.longest)))  # of 1, 2, ... steps
         centred = rewards - worth[lasted - 1, None] * mean
-        units = np.maximum(units, self._moments(self._returns(centred))[1] / RETURN_SPREAD)
+        units = np.maximum(
+            units, replay.moments(replay.returns(centred, self._gamma))[1] / RETURN_SPREAD
+        )
         return (centred / units).astype(np.float32), units
-
-    def _moments(self, values: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
-        """-> each column's mean and spread over all replicas, whose critics need the same units"""
-        sums = np.array([np.einsum("ij->j", values), np.einsum("ij,ij->j", values, values)])
-        mean, square = self._replay.peers.mean(sums / len(values))
-        return mean, np.sqrt(np.maximum(square - mean**2, 0))
-
-    def _returns(self, rewards: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The discounted sum from each row to its episode's end, the oldest row first."""
-        order = self._replay.rows.oldest_first()
-        waited = self._time[self._replay.after(order)] - self._time[order]
-        returns = rewards[order]
-        _add_what_follows(returns, np.where(self._is_last[order], 0, self._gamma**waited))
-        return returns
 
     def draw(self, updates: int, rng: np.random.Generator) -> TeamBatch[Floats]:
         replay, steps = self._replay, self._settings.own_steps_per_batch(self._replay.slots)
@@ -142,8 +122,7 @@ class TeamBatches:
         def inputs_and_time(at: Rows) -> tuple[Floats, Floats, NDArray[np.bool_]]:
             seen, identities, present = replay.movers(at)
             inputs = np.concatenate([seen, identities, encoded(preferences)], axis=2)
-            time = 3 * (self._time[at] / replay.longest - 0.5)  # about unit variance
-            return by_move(inputs), by_move(np.repeat(time, replay.slots)), present
+            return by_move(inputs), by_move(np.repeat(replay.progress(at), replay.slots)), present
 
         inputs, time, present = inputs_and_time(rows)
         next_inputs, next_time, next_present = inputs_and_time(following)

@@ -16,14 +16,15 @@ from maple_evo.rl_inner.data.goals import rows_toward_goals
 from maple_evo.rl_inner.data.replay import Floats
 from maple_evo.rl_inner.data.steering import GAIN
 from maple_evo.rl_inner.data.team_replay import TeamReplay
-from maple_evo.rl_inner.data.team_steps import preferences_of, team_steps
+from maple_evo.rl_inner.data.team_steps import TeamSteps, preferences_of, team_steps
 from maple_evo.rl_inner.exploring import Findings, Steerable
 from maple_evo.rl_inner.kernels.fused_team_td3 import TeamBatch
 from maple_evo.rl_inner.learner import TRAINING_SEEDS, Anchors, Block, Lesson
 from maple_evo.rl_inner.learners.backend import Backend
 from maple_evo.rl_inner.learners.graphs import Graphs, Metrics, Tensors
 from maple_evo.rl_inner.learners.late_pay import LatePay
-from maple_evo.rl_inner.learners.team_batches import TeamBatches, falling
+from maple_evo.rl_inner.learners.perceiver import Perceiver
+from maple_evo.rl_inner.learners.team_batches import TeamBatches, falling, training_discount
 from maple_evo.rl_inner.learners.team_td3 import TeamTd3
 from maple_evo.rl_inner.learners.torch_device import training_mode
 from maple_evo.rl_inner.rollout import play
@@ -46,17 +47,26 @@ class TeamLearner(Stateful):
         self._device, self._architecture = backend.device, settings.architecture(spec, role)
         self._seats = spec.seat_roles.count(role)
         self._chunk = settings.updates_at_once(spec, role)
-        self._replay = TeamReplay(settings.replay, spec, role, block.peers)
+        perception, features = self._architecture.perception, self._architecture.sizes[0]
+        self._replay = TeamReplay(settings.replay, spec, role, block.peers, perception)
         self.algorithm = algorithm(settings, spec, role, backend, rng)
         self.algorithm.actor.peers = self.algorithm.critics.peers = block.peers
-        self._late_pay = LatePay(spec, role, settings.critic_hidden, backend, rng)
+        self._late_pay = LatePay(spec, role, settings.critic_hidden, backend, rng, features)
+        self._perceiver = perception and Perceiver(
+            perception, spec, role, settings.replay, len(spec.objectives), backend, block.peers, rng
+        )
         self._updates = self._lessons = 0
-        self._average: Floats | None = None  # of the actor's weights
+        self._average: Floats | None = None  # of the learned weights
         self.graphs = Graphs(backend.device, block.peers)
 
     def components(self) -> dict[str, Stateful]:
-        algorithm = self.algorithm
-        return {"actor": algorithm.actor, "critics": algorithm.critics, "late_pay": self._late_pay}
+        actor, critics = self.algorithm.actor, self.algorithm.critics
+        parts: dict[str, Stateful] = {
+            "actor": actor,
+            "critics": critics,
+            "late_pay": self._late_pay,
+        }
+        return parts | ({"perceiver": self._perceiver} if self._perceiver else {})
 
     def anchors(self) -> Anchors:
         """All have the same policy. Each member carries its anchor's preference."""
@@ -66,7 +76,7 @@ class TeamLearner(Stateful):
 
     def _policy(self) -> Policy:
         replay, architecture = self._replay, self._architecture
-        layers = self.algorithm.actor.rows()[0] if self._average is None else self._average
+        layers = self._learned_weights() if self._average is None else self._average
         fixed = [replay.normaliser.terms().ravel(), replay.identities.ravel()]
         weights = np.concatenate([*fixed, layers])
         on_preference, bias = self._preference_layer(weights)
@@ -74,15 +84,23 @@ class TeamLearner(Stateful):
         bias -= on_preference.mean(axis=0)
         return Policy(architecture, weights)
 
+    def _learned_weights(self) -> Floats:
+        """The actor's, and then any perception's, as in a policy."""
+        actor = self.algorithm.actor.rows()[0]
+        return np.concatenate([actor, self._perceiver.weights()]) if self._perceiver else actor
+
     def _preference_layer(self, weights: Floats) -> tuple[Floats, Floats]:
         """Views of a policy's weights on the preference, and of that layer's bias."""
-        parts, layer = self._architecture.views(weights), self._architecture.actor_layers[0]
-        return parts[layer.weight][-self._architecture.steered_by :], parts[layer.bias]
+        head = self._architecture.head
+        parts, layer = head.views(weights), head.actor_layers[0]
+        return parts[layer.weight][-head.steered_by :], parts[layer.bias]
 
     def _take(self, policy: Policy) -> None:
         """The reverse of `_policy`."""
         normaliser = self._replay.normaliser
-        parameters = normaliser.adopt(policy)
+        if self._perceiver:
+            self._perceiver.take(policy.perception_weights)
+        parameters = normaliser.adopt(policy.head)
         weights = np.concatenate([normaliser.terms().ravel(), parameters])
         on_preference, bias = self._preference_layer(weights)
         bias += on_preference.mean(axis=0)
@@ -95,7 +113,7 @@ class TeamLearner(Stateful):
         metrics: Metrics = {}
         is_cut_short = False
         if lesson.team_steps:
-            self._replay.add(lesson.team_steps)
+            self._add(lesson.team_steps)
         for number in range(lesson.rounds):
             if lesson.exploring:
                 if is_cut_short := self._may_overrun(lesson, sum(each.steps for each in found)):
@@ -111,6 +129,12 @@ class TeamLearner(Stateful):
             cut_short=is_cut_short,
             findings=Findings.joined(found),
         )
+
+    def _add(self, steps: TeamSteps) -> None:
+        if self._perceiver:
+            self._perceiver.add(steps)
+            steps = self._perceiver.perceived(steps)
+        self._replay.add(steps)
 
     def _may_overrun(self, lesson: Lesson, taken: int) -> bool:
         if lesson.step_limit is None or not lesson.exploring:
@@ -140,12 +164,12 @@ class TeamLearner(Stateful):
         preferences = preferences_of(
             [m.team for m in matches], [len(m.seeds) for m in matches], len(spec.objectives)
         )
-        self._replay.add(team_steps(played.trajectories, spec, role, lesson.pinned, preferences))
+        self._add(team_steps(played.trajectories, spec, role, lesson.pinned, preferences))
         return Findings.of(played.scores)
 
     def _add_to_average(self) -> None:
         """A running mean whose window is the latest `average` share of the lessons so far."""
-        latest = self.algorithm.actor.rows()[0]
+        latest = self._learned_weights()
         before = latest if self._average is None else self._average
         span = 1 + self._settings.average * self._lessons
         self._average = before + (latest - before) / np.float32(span)
@@ -159,6 +183,10 @@ class TeamLearner(Stateful):
             actor_lr = 0  # until the critics know what the new weights are worth
         if not len(replay):  # and then no replica has any steps
             return {}
+        if self._perceiver:
+            if actor_lr:
+                self._perceiver.learn(training_discount(replay, self._lessons, settings.gamma), rng)
+            self._perceiver.renew(replay)
         with training_mode():
             if self._lessons < REVIEWS or self._lessons % REVIEWS == 0:
                 self._late_pay.review(replay, rng)

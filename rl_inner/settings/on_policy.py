@@ -13,6 +13,8 @@ from maple_evo.rl_inner.learner import (
     Block,
     MemoryUse,
     Workload,
+    move_bytes,
+    moves_per_step,
     network_bytes,
     normaliser_bytes,
     team_step_bytes,
@@ -23,12 +25,14 @@ from maple_evo.rl_inner.settings.replicas import Replicas, on_policy_shares, par
 # Steps of an environment that is not compiled are costly, so each is used more.
 COSTLY = {"steps": 1024, "rounds": 1, "epochs": 6, "lr": 1e-3}
 USEFUL_REPLICAS = 63  # past this, each would have only an episode or two
+PERCEIVED_BATCHES, PERCEIVED_VALUES = 16, 16_000_000  # the most that a perception keeps
 BATCH_COPIES = 4.5  # of the steps: flattened, stacked, and as the actor and the critics see them
 
 
 class OnPolicySettings(BuiltInSettings):
     keeps_step_limit: ClassVar[bool] = True
     learns_std: ClassVar[bool] = True
+    can_perceive: ClassVar[bool] = True
 
     hidden: Annotated[tuple[Count, ...], Field(min_length=1)] = (64, 64)
     """The actor's tanh layers."""
@@ -94,12 +98,18 @@ class OnPolicySettings(BuiltInSettings):
 
     def architecture(self, spec: EnvSpec, role: int) -> Architecture:
         actions = spec.roles[role].actions
-        return Architecture(
+        head = Architecture(
             sizes=(spec.roles[role].observation_size, *self.hidden, actions.size),
             discrete=actions.kind == "discrete",
             agents=spec.seat_roles.count(role) if self.embedding else 0,
             embedding=self.embedding,
         )
+        return head.behind(self.perception(spec, role))
+
+    def perceived_moves(self, spec: EnvSpec, role: int) -> int:
+        """The latest moves, from which one anchor's perception learns."""
+        batch = math.ceil(self.steps * moves_per_step(spec, role))
+        return max(min(PERCEIVED_BATCHES * batch, PERCEIVED_VALUES // spec.observation_width), 1)
 
     def own_steps(self, length: float) -> float:
         return self.rounds * self.copies * max(self.of_a_replica().steps, length)
@@ -117,9 +127,14 @@ class OnPolicySettings(BuiltInSettings):
         trajectories = played / 2 * (1 + 1 / length)  # each observation is there once
         units = 2 * sum(self.hidden) + sum(self.critic_hidden)
         activations = 4 * steps * spec.seat_roles.count(block.role) * units
+        kept = self.footprint(spec, block)
+        if perception := self.perception(spec, block.role):
+            moves = self.copies * self.of_a_replica().perceived_moves(spec, block.role)
+            kept += len(block.preferences) * moves * move_bytes(spec, block.role) // 2
+            played *= 1 + perception.learned / spec.observation_width
         return MemoryUse(
-            held=self.footprint(spec, block) + trajectories,
-            saved=self.footprint(spec, block),
+            held=kept + trajectories,
+            saved=kept,
             working=BATCH_COPIES * played + activations,
         )
 

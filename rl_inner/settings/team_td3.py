@@ -30,6 +30,7 @@ CHUNK_VALUES, CHUNK_UPDATES = 4_000_000, 100  # and the most that are drawn at o
 # Where a step is costly and a body is hard to control, more is learned from each step.
 INTRICATE = {"hidden": (128, 128), "critic_hidden": (128, 128), "lr": 7e-4, "tau": 0.01}
 INTRICATE_UPDATES = 2  # times the usual
+PERCEIVING_BYTES = 100_000_000  # a lesson's observations in several forms, and activations
 USEFUL_REPLICAS = 24  # past this, messages cost more than further replicas save
 EAGER_LESSONS, LEAST_SHARE = 200, 1 / 4  # after so many, its updates fall, down to this share
 
@@ -39,6 +40,7 @@ class TeamTd3Settings(SharedTd3Settings):
 
     builder: ClassVar[str] = "team_td3"
     keeps_step_limit: ClassVar[bool] = True
+    can_perceive: ClassVar[bool] = True
 
     credit: Literal["team"] = "team"
     """Whose return an agent learns: the team's, or its `own`."""
@@ -98,7 +100,8 @@ class TeamTd3Settings(SharedTd3Settings):
 
     def _defaults(self, spec: EnvSpec) -> dict[str, Any]:
         moves = max(self._moves_per_batch(spec, role) for role in range(len(spec.roles)))
-        fitting = min(LESSON_MOVES // moves, LESSON_VALUES // (moves * spec.observation_width))
+        width = max(self.architecture(spec, role).sizes[0] for role in range(len(spec.roles)))
+        fitting = min(LESSON_MOVES // moves, LESSON_VALUES // (moves * width))
         updates = min(max(fitting, 20), UPDATES)
         replay = max(min(REPLAY, REPLAY_BYTES // self._move_bytes(spec)), 1)
         if spec.is_intricate:
@@ -137,7 +140,8 @@ class TeamTd3Settings(SharedTd3Settings):
         update = {"steered_by": len(spec.objectives)}
         if width:
             update |= {"agents": agents, "embedding": width}
-        return super().architecture(spec, role).model_copy(update=update)
+        head = super().architecture(spec, role).model_copy(update=update)
+        return head.behind(self.perception(spec, role))
 
     def network_sizes(self, spec: EnvSpec, role: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """-> those of the actor's layers, and of a critic's, which also sees the time"""
@@ -151,16 +155,25 @@ class TeamTd3Settings(SharedTd3Settings):
     def _networks(self, spec: EnvSpec, role: int) -> list[Architecture]:
         """The network for late pay is no larger than two critics."""
         actor, critic = (Architecture(sizes=sizes) for sizes in self.network_sizes(spec, role))
+        if perception := self.perception(spec, role):
+            return [actor.behind(perception), *[critic] * 6]  # and so is the perception's predictor
         return [actor, *[critic] * 4]
 
     def _move_bytes(self, spec: EnvSpec) -> int:
-        return 4 * (spec.observation_width + 2 * spec.action_width + 2 * len(spec.objectives) + 4)
+        """With a perception, a move is kept both as it was seen and as it is perceived."""
+        rest = 2 * spec.action_width + 2 * len(spec.objectives) + 4
+        perceptions = [self.perception(spec, role) for role in range(len(spec.roles))]
+        perceived = max((each.features + rest for each in perceptions if each), default=0)
+        return 4 * (spec.observation_width + rest + perceived)
 
     def memory_use(self, spec: EnvSpec, block: Block, workload: Workload) -> MemoryUse:
         move, batch = self._move_bytes(spec), self._own_moves_per_batch(spec, block.role)
         room, copies = self.of_a_replica(spec).replay, self.copies
         replay = move * min(copies * room, workload.run_steps * moves_per_step(spec, block.role))
         drawn = 6 * move * batch * self.updates_at_once(spec, block.role)  # twice, in three forms
+        if perception := self.perception(spec, block.role):  # whose features are drawn
+            drawn = drawn * perception.features // (perception.observed + perception.features)
+            drawn += PERCEIVING_BYTES
         widths = sum(sum(network.sizes) for network in self._networks(spec, block.role))
         return MemoryUse(
             held=copies * self.footprint(spec, block) + replay,

@@ -23,6 +23,7 @@ from maple_evo.seeds import Seeds
 
 class MrlLearner(IppoSettings):
     learns_std: ClassVar[bool] = False  # the method plays the episodes, with a fixed `std`
+    can_perceive: ClassVar[bool] = False  # and deals their moves out, so that no episode is whole
 
     @property
     def learns_alone(self) -> bool:

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainValidator, SerializeAsAny, ValidationInfo
+from pydantic import Field, PlainValidator, SerializeAsAny, ValidationInfo, model_validator
 
 from maple_evo.envs.settings import Count, Number, Settings, Share, Whole, by_environment
 from maple_evo.envs.spec import EnvSpec
@@ -34,6 +34,13 @@ class RefreshSettings(Settings):
 
 def _learners(given: object, info: ValidationInfo) -> Learners:
     return choose_learners(given, info, paper=info.data.get("preset") == "paper")
+
+
+def _with_memory(learner: object, memory: object) -> object:
+    if isinstance(learner, LearnerSettings):
+        learner = learner.model_dump(exclude_unset=True) | {"name": learner.name}
+    keys = {"name": learner} if isinstance(learner, str) else learner
+    return {**keys, "memory": memory} if isinstance(keys, dict) else keys
 
 
 class MapleSettings(MethodSettings):
@@ -86,6 +93,18 @@ class MapleSettings(MethodSettings):
     """Archived members join new teams, as children of the survivors and as the variants' hosts."""
     cem: CemSettings = CemSettings()
     refresh: RefreshSettings = RefreshSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _give_memory_to_learners(cls, given: object) -> object:
+        """`memory` is a key of every other method, so here too it may stand beside the name."""
+        if not (isinstance(given, dict) and "memory" in given):
+            return given
+        keys = dict(given)
+        memory, learners = keys.pop("memory"), keys.get("learner", "td3")
+        if isinstance(learners, list | tuple):
+            return keys | {"learner": [_with_memory(each, memory) for each in learners]}
+        return keys | {"learner": _with_memory(learners, memory)}
 
     @classmethod
     def blocks(cls) -> dict[str, type[Settings]]:
