@@ -134,6 +134,8 @@ def test_settings_that_format_1_lacked_take_the_values_that_it_implied():
         "teams": 1,
         "preference": None,
         "replicas": 1,
+        "memory": False,
+        "convolve": False,
     }
     assert upgraded["config"]["width"] == 1
 
@@ -153,15 +155,14 @@ def test_our_methods_are_upgraded_by_name_and_a_users_by_the_keys_that_it_inheri
 
     ours = upgraded({"name": "maple", "learner": [{"name": "td3"}, {"name": "pcma"}]})
     assert (ours["preset"], ours["archive"]) == ("paper", True)
-    assert ours["learner"] == [
-        {"name": "td3", "average": 0, "shared": False, "credit": "own"},
-        {"name": "pcma", "replicas": 1},
-    ]
+    plain = {"memory": False, "convolve": False}
+    td3 = {"average": 0, "shared": False, "credit": "own", **plain}
+    assert ours["learner"] == [{"name": "td3", **td3}, {"name": "pcma", "replicas": 1, **plain}]
 
     narrow = {"name": "mine:Narrow", "policy_delay": 2, "target_noise": 0.2}
     theirs = upgraded({"name": "mine:Maple", "refresh": {}, "learner": dict(narrow)})
     assert theirs["preset"] == "paper"
-    assert theirs["learner"] == narrow | {"average": 0, "shared": False, "credit": "own"}
+    assert theirs["learner"] == narrow | td3
     assert upgraded({"name": "mine:Other"}) == {"name": "mine:Other"}
 
 

@@ -208,6 +208,7 @@ def numpy_actions(weights, sizes, observations):
 def play_with_act(env, team, seed):
     """One episode through PettingZoo's own API. -> rewards summed over agents and steps"""
     observations, infos = env.reset(seed=seed)
+    team.reset()
     total = 0.0
     while env.agents:
         actions = team.act({a: observations[a] for a in env.agents}, infos)
