@@ -139,8 +139,8 @@ class Fingerprint:
 
 
 def spec_difference(before: EnvSpec, now: EnvSpec) -> str | None:
-    """The reference point and the rules belong to a run, and not to its environment."""
-    ignored = ("reference_point", "rules", "aggregate")
+    """The reference point, the rules and the worlds belong to a run, and not to its environment."""
+    ignored = ("reference_point", "rules", "aggregate", "worlds")
     changed = [key for key, value in before if key not in ignored and getattr(now, key) != value]
     if not changed:
         return None

@@ -181,6 +181,8 @@ def _foreign(settings: EnvSettings, folder: Path, guard: Guard, like: EnvSpec | 
         adapter = Adapter(made.pop(), make, settings, guard, like)
         if isinstance(adapter.env, FirstWorld):
             adapter.together = SimulatedWorlds(adapter, settings)
+            worlds = like.worlds if like else adapter.together.capacity
+            adapter.spec = adapter.spec.model_copy(update={"worlds": worlds})
         elif not settings.name.startswith(SUMO_RL):  # libsumo has one simulation for a process
             adapter.together = Instances(adapter, settings.instances)
         return adapter

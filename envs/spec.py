@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler
 Rule = Literal["sum", "mean", "once"]  # how the agents' values of an objective become the team's
 Aggregate = Literal["auto", Rule]
 INTRICATE_SIZE = 32
+MANY_WORLDS = 32  # stepped in one call; steps then come faster than an intricate task learns
 SHORTEST_SIDES = {3: 5, 2: 12}  # of an image, by its axes; a small matrix is more often a table
 
 
@@ -167,6 +168,7 @@ class EnvSpec(_Record):
     horizon: int | None = None
     reference_point: tuple[float, ...] | None = None  # in the user's own signs
     native: bool = False  # a compiled task; other code asks the properties below instead
+    worlds: int = 1  # that someone else's batched simulator stepped at once when the run began
     turn_based: bool = False
     has_task: bool = False  # a scalar task reward, beside the objectives
     has_success: bool = False
@@ -181,7 +183,8 @@ class EnvSpec(_Record):
     def is_intricate(self) -> bool:
         """Costly steps, and many observed values times continuous actions, as a body has."""
         sizes = [r.observation_size * r.actions.size for r in self.roles if not r.groups]
-        return not self.has_cheap_steps and max(sizes, default=0) >= INTRICATE_SIZE
+        is_costly = not self.has_cheap_steps and self.worlds < MANY_WORLDS
+        return is_costly and max(sizes, default=0) >= INTRICATE_SIZE
 
     @property
     def plays_many_worlds(self) -> bool:

@@ -6,6 +6,6 @@ env:
     - {name: progress, from: reward, aggregate: mean}
     - {name: effort, from: info.effort, direction: min, total: sum}
   reference_point: [-1, 600]
-method: {name: maple, exploration: 64}  # a lesson's episodes fill the 64 worlds
+method: maple
 budget: {steps: 1e6}
 output: runs/out/vmas-navigation

@@ -13,6 +13,7 @@ import torch
 import vmas
 
 import maple_evo
+from maple_evo.config.load import load_config
 from maple_evo.envs.registry import build_env
 from maple_evo.envs.settings import EnvSettings
 from maple_evo.envs.spec import EnvError, EnvFaultError
@@ -207,3 +208,16 @@ def test_without_the_extra_vmas_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "vmas", None)
     with pytest.raises(EnvError, match=r'pip install "\.\[vmas\]"'):
         maple_evo.run(small("vmas:navigation"))
+
+
+def test_lessons_fill_a_simulators_worlds_and_are_not_slowed_as_for_a_costly_body():
+    def defaults(instances):
+        config, folder = load_config(
+            {"env": {"name": "vmas:navigation", "instances": instances}, "method": "maple"}
+        )
+        with closing(build_env(config.env, folder)) as env:
+            method = config.resolved(env.spec).method
+        return method.exploration, method.learner.hidden
+
+    assert defaults(64) == (64, (64, 64, 64))
+    assert defaults(2) == (2, (128, 128))

@@ -78,6 +78,8 @@ def preset_defaults(
         defaults["anchors"] = STEERED_ANCHORS[min(len(spec.objectives), 4)]
         if spec.is_intricate:
             defaults |= INTRICATE
+    if not paper:  # a call steps all of a simulator's worlds for little more than one
+        defaults["exploration"] = max(defaults["exploration"], spec.worlds)
     if paper and has_discrete_cem(spec):
         defaults["variants"] = 6
     scripts_fit = len(spec.seats) * spec.action_width <= SCOUTED_CHOICES
