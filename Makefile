@@ -46,7 +46,7 @@ lint: .venv/core
 	.venv-peers/bin/python -m pip install --quiet -r $<
 	touch $@
 
-# ARGS=--write puts the first four's tables into docs/results.md.
+# ARGS=--write puts those tables that have a place there into docs/results.md.
 benchmark: install .venv-peers/installed
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 	$(BIN)/python benchmarks/scaling $(ARGS)
@@ -54,6 +54,8 @@ benchmark: install .venv-peers/installed
 	$(BIN)/python benchmarks/battles.py $(ARGS)
 	$(BIN)/python benchmarks/adapter.py
 	$(BIN)/python benchmarks/batched.py
+	$(BIN)/python benchmarks/navigation.py $(ARGS)
+	$(BIN)/python benchmarks/remembering.py
 	$(BIN)/python benchmarks/inspecting.py
 
 # The tests and the benchmark that need a GPU. Without one, it fails.
