@@ -12,13 +12,12 @@ from pettingzoo.test import parallel_api_test
 import maple_evo
 from maple_evo.config.load import load_config
 from maple_evo.envs.registry import build_env
-from maple_evo.envs.spec import EnvError, EnvFaultError
+from maple_evo.envs.spec import EnvFaultError
 from maple_evo.methods.choice import LEARNERS
 
 from harness import ROOT, shrunk, small
 
 REFUSED = {
-    "mopistonball_v0": (EnvError, "observes 164,520 values, and the limit is"),
     "moroute_choice_v0": (EnvFaultError, r"(?s)while building it.*networkx.*KeyError: 'edges'"),
     "mogem_mining_v0": (EnvFaultError, r"(?s)gem_mining.py.*setting an array element"),
 }

@@ -59,7 +59,6 @@ def test_archived_and_exported_teams_earn_their_returns_with_their_state(name, m
     assert exported.check() < 1e-5
     for player in (team, exported):
         for seed, returns in zip(team.episode_seeds, team.episode_returns, strict=True):
-            player.reset()
             np.testing.assert_allclose(play_with_act(env, player, seed), returns, atol=1e-6)
     assert exported.states["a"].any()
 
@@ -94,7 +93,6 @@ def test_a_member_with_memory_joins_a_team_without():
     members = [remembering.members[0], plain.teams[0].members[1]]
     mixed = plain.compose(members, episodes=8, borrow="with")
     for seed, returns in zip(mixed.episode_seeds, mixed.episode_returns, strict=True):
-        mixed.reset()
         np.testing.assert_allclose(play_with_act(Cued(), mixed, seed), returns, atol=1e-6)
 
 
