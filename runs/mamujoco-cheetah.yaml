@@ -6,7 +6,6 @@ env:
   objectives:
     - {name: speed, from: info.reward_forward}
     - {name: control, from: info.reward_ctrl}
-  roles: {back: [agent_0], front: [agent_1]}
   reference_point: [-100, -600]
 method: maple
 budget: {steps: 1e6}
