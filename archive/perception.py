@@ -16,7 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, 
 
 from maple_evo.archive.layers import Convolution, Dense, Gru, Layer, Shapes, shapes_of
 
-VALUES = "values"  # all of the observation but its images
+VALUES = "values"  # all of the observation but the images that are not kept
 MEMORY = "memory"  # the layer, and so also its state
 NORMALISER, ORDER = "perception.normaliser", "perception.order"
 CLIP = 10.0  # the layers see no normalised value beyond this
@@ -42,6 +42,7 @@ class Image(Description):
     channels_first: bool  # in the observation
     stages: tuple[Stage, ...]
     code: Annotated[Width, Field(gt=0)]  # the width of the dense layer that follows them
+    is_kept: bool = False  # its values are among the plain ones too
 
     @property
     def size(self) -> int:
@@ -90,8 +91,8 @@ class Perception(Description):
 
     @property
     def values(self) -> int:
-        """How many of the observed values are in no image."""
-        return self.observed - sum(image.size for image in self.images)
+        """How many of the observed values are plain ones."""
+        return self.observed - sum(image.size for image in self.images if not image.is_kept)
 
     @property
     def learned(self) -> int:
@@ -110,12 +111,12 @@ class Perception(Description):
 
     @property
     def order(self) -> NDArray[np.int64]:
-        """[observed]: the places of the `inputs` in the flat observation"""
+        """The places of the `inputs` in the flat observation"""
         return _order(self)
 
     @property
     def value_places(self) -> NDArray[np.int64]:
-        return self.order[self.observed - self.values :]
+        return self.order[len(self.order) - self.values :]
 
     @property
     def layers(self) -> tuple[Layer, ...]:
@@ -154,8 +155,8 @@ class Perception(Description):
 def _order(perception: Perception) -> NDArray[np.int64]:
     in_images = [image.places.ravel() for image in perception.images]
     is_value = np.ones(perception.observed, np.bool_)
-    for places in in_images:
-        is_value[places] = False
+    for image, places in zip(perception.images, in_images, strict=True):
+        is_value[places] = image.is_kept
     return np.concatenate([*in_images, np.flatnonzero(is_value)])
 
 

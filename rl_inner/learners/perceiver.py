@@ -137,9 +137,10 @@ class Perceiver(Stateful):
         `replay` has been given every step that this has, `perceived`, and has the same room.
         """
         own, episodes = self._replay, Episodes(self._replay)
-        count = min(math.ceil(2 * self._lesson_moves / episodes.moves), len(episodes.whole))
-        chosen = episodes.whole[(self._renewed + np.arange(count)) % len(episodes.whole)]
-        self._renewed = (self._renewed + count) % len(episodes.whole)
+        held = len(episodes.starts)
+        count = min(math.ceil(2 * self._lesson_moves / episodes.moves), held)
+        chosen = (self._renewed + np.arange(count)) % held
+        self._renewed = (self._renewed + count) % held
         rows, places = episodes.rows_of(chosen)
         features = self._by_slot(own.by_slot("observations", rows), own.agents(rows), places)
         replay.rows.columns["observations"][rows] = features.reshape(len(rows), -1)
@@ -185,7 +186,7 @@ class Perceiver(Stateful):
             *([] if replay.has_choices else [actions]),
         ]
         given = [
-            inputs[:, perception.observed - perception.values :],
+            inputs[:, inputs.shape[1] - perception.values :],
             learned_features(perception, self.network.trained, inputs, chains),
             self._tensor(np.hstack(context)),
         ]

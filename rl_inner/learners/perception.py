@@ -35,7 +35,7 @@ def initial_weights(
 def learned_features(
     perception: Perception, network: Networks, inputs: Tensor, chains: NDArray[np.int64]
 ) -> Tensor:
-    """inputs: [moves, observed], normalised and in `perception.order` -> [moves, learned]
+    """inputs: normalised observations, taken in `perception.order` -> [moves, learned]
 
     `chains` has one number for all moves of an agent in an episode, which come in their order.
     """

@@ -35,11 +35,24 @@ PATCH_ROWS = 5  # 0 for a dense layer
 ROWS, COLUMNS = 6, 7  # of its output
 LINE, STRIDE, STEP = 8, 9, 10  # an image's row in values; between patches, in rows and in values
 
-# The columns of `programs`. A seat without a perception has OBSERVED values, and nothing else.
-OBSERVED, VALUES, CODES, STATE = range(4)  # widths
-WEIGHTS, ORDER = 4, 5  # where its stretches of those arrays start
-FIRST, END = 6, 7  # its rows of `layers`
-GRU_AT, NORMALISER_AT = 8, 9  # among its weights
+
+class _Program(NamedTuple):
+    """A seat's row of `programs`. Without a perception, it has only plain values."""
+
+    values: int  # this and the next three are widths
+    codes: int = 0
+    state: int = 0
+    gathered: int = 0  # the images and the values
+    weights: int = 0  # where its stretch of that array starts
+    order: int = 0  # likewise
+    first: int = 0  # its first row of `layers`
+    end: int = 0  # and one past its last
+    gru_at: int = 0  # this and the next two are places among its weights
+    mean_at: int = 0
+    scale_at: int = 0
+
+
+VALUES, CODES, STATE, GATHERED, WEIGHTS, ORDER, FIRST, END, GRU_AT, MEAN_AT, SCALE_AT = range(11)
 
 
 class PackedSenses(NamedTuple):
@@ -72,16 +85,22 @@ def pack_senses(members: Sequence[Member], policies: Mapping[str, Policy]) -> Pa
         policy = policies[name]
         perception, observed = policy.architecture.perception, policy.architecture.observed
         if perception is None:
-            programs[name] = [observed, observed, *[0] * (NORMALISER_AT - VALUES)]
+            programs[name] = _Program(values=observed)
             continue
         layout = _layout(perception)
-        codes = perception.learned - perception.memory
-        programs[name] = [
-            observed, perception.values, codes, perception.memory,
-            sum(map(len, weights)), sum(map(len, orders)),
-            len(layers), len(layers) + len(layout.layers),
-            layout.gru_at, perception.size - 2 * observed,
-        ]  # fmt: skip
+        programs[name] = _Program(
+            values=perception.values,
+            codes=perception.learned - perception.memory,
+            state=perception.memory,
+            gathered=len(perception.order),
+            weights=sum(map(len, weights)),
+            order=sum(map(len, orders)),
+            first=len(layers),
+            end=len(layers) + len(layout.layers),
+            gru_at=layout.gru_at,
+            mean_at=perception.size - 2 * observed,
+            scale_at=perception.size - observed,
+        )
         weights.append(policy.perception_weights)
         orders.append(perception.order)
         layers += layout.layers
@@ -136,6 +155,12 @@ def _affine(
 
 
 @register_jitable
+def _squash(y: Floats, pitch: int, rows: int, width: int) -> None:
+    """y = tanh(y), in vectors: a product over no inputs leaves only its finish."""
+    _affine(y, y, y, y, (0, pitch, pitch), rows, 0, width, TANH)
+
+
+@register_jitable
 def _convolve(layer: Integers, weights: Floats, row: Floats) -> None:
     """In one world's row of the scratch. Each row of a patch adds to the sums of those above it."""
     run, filters, patch_rows = layer[INPUTS], layer[OUTPUTS], layer[PATCH_ROWS]
@@ -156,7 +181,7 @@ def _convolve(layer: Integers, weights: Floats, row: Floats) -> None:
 def _remember(senses: PackedSenses, program: Integers, worlds: int) -> None:
     """The GRU, which replaces the state in the scratch. σ(x) is (1 + tanh(x / 2)) / 2."""
     pitch, width, inputs = senses.pitch, program[STATE], program[VALUES] + program[CODES]
-    x = senses.scratch[program[OBSERVED] - program[VALUES] :]
+    x = senses.scratch[program[GATHERED] - program[VALUES] :]
     state = x[inputs:]
     gates, state_gates = state[width:], state[4 * width :]
     weights = senses.weights[program[WEIGHTS] + program[GRU_AT] :]
@@ -168,14 +193,14 @@ def _remember(senses: PackedSenses, program: Integers, worlds: int) -> None:
         ours, theirs = gates[world * pitch :], state_gates[world * pitch :]
         for i in unsigned(2 * width):
             ours[i] = HALF * (ours[i] + theirs[i])
-    _affine(x, x, gates, gates, (0, pitch, pitch), worlds, 0, 2 * width, TANH)
+    _squash(gates, pitch, worlds, 2 * width)
     news = gates[2 * width :]
     for world in range(worlds):
         reset, new = gates[world * pitch :], news[world * pitch :]
         recalled = state_gates[world * pitch + 2 * width :]
         for i in unsigned(width):
             new[i] += (HALF + HALF * reset[i]) * recalled[i]
-    _affine(x, x, news, news, (0, pitch, pitch), worlds, 0, width, TANH)
+    _squash(news, pitch, worlds, width)
     for world in range(worlds):
         keep, new = gates[world * pitch + width :], news[world * pitch :]
         old = state[world * pitch :]
@@ -193,15 +218,15 @@ def _perceive_seat(
         senses.pitch,
         len(alive),
     )
-    observed, values, codes = program[OBSERVED], program[VALUES], program[CODES]
+    gathered, values, codes = program[GATHERED], program[VALUES], program[CODES]
     weights, order = senses.weights[program[WEIGHTS] :], senses.orders[program[ORDER] :]
-    mean, scale = weights[program[NORMALISER_AT] :], weights[program[NORMALISER_AT] + observed :]
+    mean, scale = weights[program[MEAN_AT] :], weights[program[SCALE_AT] :]
     for world in range(worlds):
         seen, row = observations[world, seat], scratch[world * pitch :]
-        for i in unsigned(observed):
+        for i in unsigned(gathered):
             place = np.uint64(order[i])
             row[i] = min(max((seen[place] - mean[place]) * scale[place], -LIMIT), LIMIT)
-        _copy(features[world, seat, values + codes :], row[observed + codes :], program[STATE])
+        _copy(features[world, seat, values + codes :], row[gathered + codes :], program[STATE])
 
     for index in range(program[FIRST], program[END]):
         layer = senses.layers[index]
@@ -223,8 +248,8 @@ def _perceive_seat(
         if alive[world, seat]:
             seen, found = observations[world, seat], features[world, seat]
             for i in range(values):
-                found[i] = seen[order[observed - values + i]]
-            _copy(scratch[world * pitch + observed :], found[values:], codes + program[STATE])
+                found[i] = seen[order[gathered - values + i]]
+            _copy(scratch[world * pitch + gathered :], found[values:], codes + program[STATE])
 
 
 @register_jitable(forceinline=True)
@@ -242,7 +267,7 @@ def perceive(senses: PackedSenses, observations: Floats, alive: Flags, features:
             moves |= alive[world, seat]
         if program[CODES] + program[STATE] == 0:
             for world in range(len(alive)):
-                _copy(observations[world, seat], features[world, seat], program[OBSERVED])
+                _copy(observations[world, seat], features[world, seat], program[VALUES])
         elif moves:
             _perceive_seat(senses, seat, observations, alive, features)
 

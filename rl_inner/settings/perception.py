@@ -6,6 +6,8 @@ from maple_evo.envs.spec import Role
 
 MEMORY_WIDTH, CODE_WIDTH, FILTERS = 32, 32, 16
 SMALL_SIDE, LARGE_SIDE = 16, 48  # past each, the first stride doubles
+# A code is slow to form where rewards are rare, so an actor also takes a small grid as it is.
+KEPT_VALUES = 512
 FEW_PATCHES = 36  # convolutions go on until an image has no more
 
 
@@ -19,6 +21,7 @@ def perception_of(role: Role, memory: bool, convolve: bool) -> Perception | None
                 channels_first=part.has_channels_first,
                 stages=_stages(shape),
                 code=CODE_WIDTH,
+                is_kept=part.size <= KEPT_VALUES,
             )
             images.append(image)
         start += part.size

@@ -98,7 +98,14 @@ def test_channels_may_come_first_or_last():
     first, last = (perception_for([shape], False) for shape in [(3, 9, 7), (9, 7, 3)])
     assert first.layers == last.layers
     picture = np.random.default_rng(0).random((9, 7, 3))
-    assert (picture.transpose(2, 0, 1).ravel()[first.order] == picture.ravel()[last.order]).all()
+    seen = picture.transpose(2, 0, 1).ravel()[first.order], picture.ravel()[last.order]
+    np.testing.assert_array_equal(*(inputs[: picture.size] for inputs in seen))
+
+
+def test_the_actor_also_takes_a_small_grid_as_it_is():
+    perception = perception_for([(3, 7, 7), (2,), (20, 20, 3)], False)
+    assert perception.value_places.tolist() == list(range(3 * 7 * 7 + 2))
+    assert len(perception.outputs) == 2
 
 
 @pytest.mark.parametrize("shape", [(200,), (8, 8), (6, 40), (2, 3, 4), (6, 6, 6, 6)])
