@@ -34,7 +34,7 @@ def perceived_width(spec: EnvSpec, perceptions: Perceptions) -> int:
 
 
 def perceived(
-    steps: Steps, spec: EnvSpec, perceptions: Perceptions, role: int, perceive: Perceive
+    steps: Steps, spec: EnvSpec, perceptions: Perceptions, role: int, perceive: Perceive | None
 ) -> Steps:
     """With the role's features in place of its observations. Other roles keep their plain values.
 
@@ -43,6 +43,8 @@ def perceived(
     seen, following = (
         _plain_values(column, spec, perceptions) for column in (steps.observations, steps.following)
     )
+    if perceive is None:
+        return steps._replace(observations=seen, following=following)
     rows, seats = np.nonzero(steps.acted & (np.array(spec.seat_roles) == role))
     chains = (steps.last.cumsum() - steps.last)[rows] * len(spec.seats) + seats
     last = len(chains) - 1 - np.unique(chains[::-1], return_index=True)[1]

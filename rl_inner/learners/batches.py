@@ -24,7 +24,7 @@ class Views:
     """What critics see: one agent's observation and id (`local`), or everyone's (`joint`)."""
 
     def __init__(self, spec: EnvSpec, role: int, peers: Peers, perceptions: Perceptions) -> None:
-        """Where the role has a perception, its steps come `perceived`."""
+        """Where any role has a perception, its steps come `perceived`."""
         perception = perceptions[role]
         self._peers = peers
         seats = np.flatnonzero(np.array(spec.seat_roles) == role)
@@ -38,8 +38,7 @@ class Views:
             bits = (np.arange(count)[:, None] >> np.arange(count.bit_length())) & 1
             self._ids = bits.astype(np.float32)
         self.local = self._observed + self._ids.shape[1]
-        width = perceived_width(spec, perceptions) if perception else spec.observation_width
-        self.joint = len(spec.seats) * width
+        self.joint = len(spec.seats) * perceived_width(spec, perceptions)
         self.agent = normaliser_for(spec.roles[role], perception)
         self.everyone = Normaliser(self.joint)
 

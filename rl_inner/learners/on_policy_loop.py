@@ -203,6 +203,8 @@ class OnPolicyLearner(Stateful):
                 perceiver.add(steps_to_predict(parts, spec, self._role, lesson.pinned))
                 perceiver.learn(self._settings.gamma, rng)
                 steps = perceived(steps, spec, self._perceptions, self._role, perceiver.features)
+            elif any(self._perceptions):
+                steps = perceived(steps, spec, self._perceptions, self._role, None)
             steps.acted[:, list(lesson.pinned)] = False  # their moves are not this actor's
             played.append(steps)
         return played

@@ -49,3 +49,21 @@ class Cued(ParallelEnv):
         self.agents = [] if is_over else agents
         ends = dict.fromkeys(agents, is_over), dict.fromkeys(agents, False)
         return self._observations(), rewards, *ends, {agent: {} for agent in agents}
+
+
+class OneCamera(Cued):
+    """Only `a` sees a picture, and `b` only the time."""
+
+    def __init__(self):
+        super().__init__(picture=(20, 20, 3))
+
+    def observation_space(self, agent):
+        return (
+            super().observation_space(agent)["time"]
+            if agent == "b"
+            else super().observation_space(agent)
+        )
+
+    def _observations(self):
+        seen = super()._observations()
+        return seen | {"b": seen["b"]["time"]}
