@@ -26,8 +26,9 @@ class BuiltInSettings(LearnerSettings):
         for key in ("memory", "convolve"):
             if getattr(self, key) and not self.can_perceive:
                 raise EnvError(
-                    f"`{key}: true` needs maple's default learner, or ippo, mappo or pcma as the "
-                    "method or as maple's learner, or momappo or mo-aim"
+                    f"`{key}: true` needs maple's default learner (td3 alone, shared, with "
+                    "`credit: team`), or ippo, mappo or pcma as the method or as maple's learner, "
+                    "or momappo or mo-aim"
                 )
         has_images = any(part.image_shape for role in spec.roles for part in role.observation)
         chosen = self.with_defaults({"convolve": has_images and self.can_perceive})

@@ -39,8 +39,12 @@ def _learners(given: object, info: ValidationInfo) -> Learners:
 def _with_memory(learner: object, memory: object) -> object:
     if isinstance(learner, LearnerSettings):
         learner = learner.model_dump(exclude_unset=True) | {"name": learner.name}
-    keys = {"name": learner} if isinstance(learner, str) else learner
-    return {**keys, "memory": memory} if isinstance(keys, dict) else keys
+    keys = {"name": learner or "td3"} if isinstance(learner, str | None) else learner
+    if not isinstance(keys, dict):
+        return keys
+    if keys.get("memory") not in (None, memory):
+        raise ValueError("`memory` is given both here and in `learner`, with different values")
+    return keys | {"memory": memory}
 
 
 class MapleSettings(MethodSettings):
@@ -101,7 +105,9 @@ class MapleSettings(MethodSettings):
         if not (isinstance(given, dict) and "memory" in given):
             return given
         keys = dict(given)
-        memory, learners = keys.pop("memory"), keys.get("learner", "td3")
+        memory, learners = keys.pop("memory"), keys.get("learner")
+        if memory is None:  # a key that is left blank takes its default
+            return keys
         if isinstance(learners, list | tuple):
             return keys | {"learner": [_with_memory(each, memory) for each in learners]}
         return keys | {"learner": _with_memory(learners, memory)}
