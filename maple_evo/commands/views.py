@@ -73,7 +73,10 @@ class ArchiveViews:
         if has_preferences:
             header.append("preference")
         header.append("origin")
-        yield from (Table(header, rows), "", f"The team: {_basis([team])}", self._teams([team]))
+        yield from (Table(header, rows), "")
+        if remembering := [seat["seat"] for seat in seats if seat["memory"]]:
+            yield from (f"With memory: {', '.join(remembering)}", "")
+        yield from (f"The team: {_basis([team])}", self._teams([team]))
 
     def policy(self, policy: dict[str, Any]) -> View:
         yield f"The lineage of policy {policy['id']}, newest first"
@@ -239,6 +242,13 @@ def check(report: dict[str, Any]) -> View:
     columns = ["name", "seats", "observations", "actions", "mask"]
     roles = [[role[column] or "none" for column in columns] for role in report["roles"]]
     yield from ("", Table(["role", *columns[1:]], roles), "")
+    for role in report["roles"]:
+        for image in role["images"]:
+            rows, across, channels = image["seen_as"]
+            yield (
+                f"{role['name']} has an image of shape {tuple(image['shape'])}, seen as {rows} "
+                f"rows, {across} columns and {channels} channels"
+            )
     played = f"{report['episodes']} episodes of {report['episode_steps']:.4g} steps"
     discounted = f", discounted by {report['discount']}" if report["discount"] < 1 else ""
     yield f"Random play, {played}{discounted}"

@@ -32,6 +32,7 @@ from maple_evo.rl_inner.devices import check_device
 from maple_evo.rl_inner.rollout import Match, Played, blank_team, compile_for, play
 from maple_evo.rl_inner.rollouts.forward import Exploration
 from maple_evo.rl_inner.rollouts.packing import WORLDS
+from maple_evo.rl_inner.settings.built_in import BuiltInSettings
 from maple_evo.seeds import Seeds
 
 PLAY_SECONDS, MOST_EPISODES = 2.0, 1024
@@ -70,7 +71,7 @@ def check_config(source: Source, overrides: Sequence[str]) -> dict[str, Any]:
         if config.env.instances > 1 and isinstance(env, Guarded) and not together_of(env):
             warnings.append(ONE_AT_A_TIME)
         roles = range(len(spec.roles))
-        if not _has_memory(config) and any(past_matters(recorded, spec, role) for role in roles):
+        if _could_have_memory(config) and any(past_matters(recorded, spec, role) for role in roles):
             warnings.append(PAST_MATTERS)
         length = float(scores.finished.steps.mean())
         memory = estimate_memory(config, spec, length, surveyed.has_chance, resident)
@@ -100,10 +101,13 @@ def check_config(source: Source, overrides: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def _has_memory(config: Config) -> bool:
-    method = config.plain()["method"]
-    learners = method.get("learner", method)
-    return any(each.get("memory") for each in np.ravel(learners))
+def _could_have_memory(config: Config) -> bool:
+    """Its learners can train one, and do not. A user's own method may have no learner."""
+    learners = getattr(config.method, "learner", None)
+    return all(
+        isinstance(learner, BuiltInSettings) and learner.can_perceive and not learner.memory
+        for learner in (learners if isinstance(learners, tuple) else [learners])
+    )
 
 
 def _play_at_random(
@@ -191,6 +195,11 @@ def _roles(spec: EnvSpec) -> Iterator[dict[str, Any]]:
             "observations": role.observation_size,
             "actions": f"{' x '.join(map(str, sizes))} {kind}",
             "mask": role.mask,
+            "images": [
+                {"shape": part.shape, "seen_as": part.image_shape}
+                for part in role.observation
+                if part.image_shape
+            ],
         }
 
 

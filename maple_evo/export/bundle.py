@@ -27,7 +27,7 @@ from maple_evo.rl_inner.rollouts.forward import Choices, Exploration
 from maple_evo.rl_inner.rollouts.packing import member_layers, member_weights
 from maple_evo.rl_inner.rollouts.sides import Lineup, Side
 
-BUNDLE_VERSION = 1
+BUNDLE_VERSION = 2
 TEST_VECTORS = 16
 
 

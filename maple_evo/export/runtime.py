@@ -116,7 +116,10 @@ class Team:
         for agent in self.agents.values():
             seen = agent.arrays["test.observation"]
             state = agent.arrays.get("test.state", agent.blank_state(len(seen)))
-            actions = agent.act(agent.perceive(seen, state)[0], agent.arrays["test.mask"])
+            features, state = agent.perceive(seen, state)
+            drift = abs(state - agent.arrays.get("test.next_state", state))
+            worst = np.maximum(worst, drift.max(initial=0))
+            actions = agent.act(features, agent.arrays["test.mask"])
             for leaf in agent.coder.leaves:
                 expected = agent.arrays[f"test.{leaf.name}"].reshape(len(actions), -1).astype(float)
                 gap = abs(leaf.of(actions).reshape(expected.shape) - expected)

@@ -2,12 +2,15 @@
 
 import runpy
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pytest
 
 import maple_evo
+from maple_evo.archive import checkpoint
+from maple_evo.config.load import load_config
 from maple_evo.engine.check import PAST_MATTERS, check_config
 from maple_evo.envs.coder import Coder
 from maple_evo.envs.spaces import read_roles
@@ -44,7 +47,7 @@ def test_with_memory_a_team_learns_a_cue_that_has_faded(method):
 
 def test_the_default_learns_a_shape_that_may_lie_anywhere_in_a_picture():
     method = {"name": "maple", "scouts": 0}
-    assert best_on_the_cue(cued(steps=1, picture=[12, 12, 1]), method, 4000) > 1.8
+    assert best_on_the_cue(cued(steps=1, picture=[14, 14, 3]), method, 4000) > 1.8
     contents = maple_evo.open_archive("out").teams[0].contents
     assert all(policy.architecture.perception.images for policy in contents.policies.values())
 
@@ -127,3 +130,30 @@ def test_a_large_picture_is_averaged_in_blocks_up_to_its_edges():
 def test_a_large_grid_of_many_channels_is_refused_and_not_averaged():
     with pytest.raises(ValueError, match="observes 25,601 values"):
         read_roles(Cued(picture=(20, 20, 64)), masks_in_info=False)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"memory": True, "learner": None},
+        {"memory": None, "learner": {"memory": True}},
+        {"memory": True, "learner": {"memory": None}},
+        {"memory": True, "learner": ["ippo", {"name": "pcma"}]},
+    ],
+)
+def test_memory_reaches_the_learners_beside_blank_keys(keys):
+    config, _ = load_config({"env": "spread", "method": {"name": "maple", **keys}})
+    assert all(learner.memory for learner in config.method.learners)
+
+
+def test_two_values_for_memory_are_refused():
+    method = {"name": "maple", "memory": False, "learner": {"memory": True}}
+    with pytest.raises(ValueError, match="different values"):
+        load_config({"env": "spread", "method": method})
+
+
+def test_no_central_critic_takes_another_roles_pixels():
+    config = small({"name": "cues:OneCamera", "aggregate": "sum"}, 1, method={"name": "mappo"})
+    maple_evo.run(config)
+    blocks = [part for part in checkpoint.load(Path("out/checkpoint")).values() if "actor" in part]
+    assert {len(block["joint_view"]["mean"]) for block in blocks} == {2 * (1 + 32)}
