@@ -77,10 +77,6 @@ class Architecture(Description):
         return self.perception.observed if self.perception else self.sizes[0]
 
     @property
-    def has_memory(self) -> bool:
-        return bool(self.perception and self.perception.memory)
-
-    @property
     def head(self) -> "Architecture":
         """All that follows the perception."""
         return self.model_copy(update={"perception": None}) if self.perception else self

@@ -73,10 +73,7 @@ class ArchiveViews:
         if has_preferences:
             header.append("preference")
         header.append("origin")
-        yield from (Table(header, rows), "")
-        if remembering := [seat["seat"] for seat in seats if seat["memory"]]:
-            yield from (f"With memory: {', '.join(remembering)}", "")
-        yield from (f"The team: {_basis([team])}", self._teams([team]))
+        yield from (Table(header, rows), "", f"The team: {_basis([team])}", self._teams([team]))
 
     def policy(self, policy: dict[str, Any]) -> View:
         yield f"The lineage of policy {policy['id']}, newest first"

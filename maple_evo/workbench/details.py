@@ -15,7 +15,6 @@ def seats(team: Team, contents: Contents) -> list[dict[str, Any]]:
             "member": member.id,
             "policy": member.policy,
             "team_preference": list(member.preference) or None,
-            "memory": contents.policies[member.policy].architecture.has_memory,
             "origin": asdict(contents.origins[member.policy]),
         }
         for seat, member in zip(contents.spec["seats"], team.members, strict=True)
