@@ -218,7 +218,7 @@ def test_check_reports_spaces_rewards_and_costs_and_writes_nothing(cli):
     config = write(small(game("Masked", place="info"), 7))
     report = json.loads(cli("check", config, "--json").out)
     role = {"name": "role_0", "seats": 2, "observations": 2, "actions": "4 discrete"}
-    assert report["roles"] == [role | {"mask": "info"}]
+    assert report["roles"] == [role | {"mask": "info", "images": []}]
     assert report["objectives"][0]["mean"] == pytest.approx(8 * 6.5, abs=1)
     assert (report["repeatable"], report["warnings"], report["generations"]) == (True, [], 7)
     assert list(Path().iterdir()) == [Path(config)]
