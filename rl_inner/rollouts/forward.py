@@ -240,7 +240,7 @@ def _act(team: PackedTeam, seat: int, observations: Floats, masks: Flags, choice
 
 
 @register_jitable
-def _is_alive_anywhere(alive: Flags, seat: int) -> bool:
+def is_alive_anywhere(alive: Flags, seat: int) -> bool:
     found = False
     for world in range(len(alive)):
         found |= alive[world, seat]
@@ -254,13 +254,13 @@ def decide(
     """Every seat's action in up to WORLDS worlds. The arguments are as in a Step."""
     agreeing = False
     for seat in range(len(team.programs)):
-        if team.programs[seat, PLANNING] != UNPLANNED and _is_alive_anywhere(alive, seat):
+        if team.programs[seat, PLANNING] != UNPLANNED and is_alive_anywhere(alive, seat):
             _plan(team, seat, observations, choices)
             agreeing |= team.programs[seat, PLANNING] == SAME
     if agreeing:
         _agree(team, alive, choices)
     for seat in range(len(team.programs)):
-        if _is_alive_anywhere(alive, seat):
+        if is_alive_anywhere(alive, seat):
             _act(team, seat, observations, masks, choices)
 
 

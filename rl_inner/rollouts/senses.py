@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
-from numpy.typing import NDArray
 
 from maple_evo.archive.layers import Convolution, Dense
 from maple_evo.archive.perception import CLIP, Perception
@@ -22,9 +21,9 @@ from maple_evo.envs.compiler import compiled
 from maple_evo.rl_inner.kernels import simd, tile
 from maple_evo.rl_inner.kernels.simd import LINEAR, RELU, TANH
 from maple_evo.rl_inner.kernels.tile import Floats, product, unsigned
+from maple_evo.rl_inner.rollouts.forward import Flags, is_alive_anywhere
 from maple_evo.rl_inner.rollouts.packing import WORLDS, Integers
 
-Flags = NDArray[np.bool_]
 HALF, LIMIT = np.float32(0.5), np.float32(CLIP)
 
 # The columns of `layers`. A dense layer has only the first five.
@@ -194,15 +193,15 @@ def _remember(senses: PackedSenses, program: Integers, worlds: int) -> None:
         for i in unsigned(2 * width):
             ours[i] = HALF * (ours[i] + theirs[i])
     _squash(gates, pitch, worlds, 2 * width)
-    news = gates[2 * width :]
+    candidates = gates[2 * width :]
     for world in range(worlds):
-        reset, new = gates[world * pitch :], news[world * pitch :]
+        reset, new = gates[world * pitch :], candidates[world * pitch :]
         recalled = state_gates[world * pitch + 2 * width :]
         for i in unsigned(width):
             new[i] += (HALF + HALF * reset[i]) * recalled[i]
-    _squash(news, pitch, worlds, width)
+    _squash(candidates, pitch, worlds, width)
     for world in range(worlds):
-        keep, new = gates[world * pitch + width :], news[world * pitch :]
+        keep, new = gates[world * pitch + width :], candidates[world * pitch :]
         old = state[world * pitch :]
         for i in unsigned(width):
             old[i] = new[i] + (HALF + HALF * keep[i]) * (old[i] - new[i])
@@ -212,12 +211,8 @@ def _remember(senses: PackedSenses, program: Integers, worlds: int) -> None:
 def _perceive_seat(
     senses: PackedSenses, seat: int, observations: Floats, alive: Flags, features: Floats
 ) -> None:
-    program, scratch, pitch, worlds = (
-        senses.programs[seat],
-        senses.scratch,
-        senses.pitch,
-        len(alive),
-    )
+    program, worlds = senses.programs[seat], len(alive)
+    scratch, pitch = senses.scratch, senses.pitch
     gathered, values, codes = program[GATHERED], program[VALUES], program[CODES]
     weights, order = senses.weights[program[WEIGHTS] :], senses.orders[program[ORDER] :]
     mean, scale = weights[program[MEAN_AT] :], weights[program[SCALE_AT] :]
@@ -262,13 +257,11 @@ def _copy(source: Floats, target: Floats, count: int) -> None:
 def perceive(senses: PackedSenses, observations: Floats, alive: Flags, features: Floats) -> None:
     """Renew the features of the seats that are to move, in up to WORLDS worlds."""
     for seat in range(len(senses.programs)):
-        program, moves = senses.programs[seat], False
-        for world in range(len(alive)):
-            moves |= alive[world, seat]
+        program = senses.programs[seat]
         if program[CODES] + program[STATE] == 0:
             for world in range(len(alive)):
                 _copy(observations[world, seat], features[world, seat], program[VALUES])
-        elif moves:
+        elif is_alive_anywhere(alive, seat):
             _perceive_seat(senses, seat, observations, alive, features)
 
 
