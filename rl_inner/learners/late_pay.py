@@ -40,16 +40,14 @@ class LatePay(Stateful):
         self,
         spec: EnvSpec,
         role: int,
+        seen: int,
         hidden: tuple[int, ...],
         backend: Backend,
         rng: np.random.Generator,
-        features: int = 0,
     ) -> None:
-        """With a perception, moves have so many `features` in place of their observations."""
+        """`seen` is the width of a move's observation, or of its features, in the replay."""
         described, identity = spec.roles[role], identities(spec.seat_roles.count(role)).shape[1]
-        inputs = (
-            2 * (features or described.observation_size) + described.actions.size + identity + 1
-        )
+        inputs = 2 * seen + described.actions.size + identity + 1
         shapes = dense_shapes("v", (inputs, *hidden, len(spec.objectives)))
         self.network = backend.stack(initial(shapes, 1, rng, 1, {"v": 0.1}))
         self._device = backend.device

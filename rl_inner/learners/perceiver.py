@@ -25,11 +25,7 @@ from maple_evo.rl_inner.data.team_replay import Rows, TeamReplay
 from maple_evo.rl_inner.data.team_steps import NOBODY, TeamSteps
 from maple_evo.rl_inner.kernels.simd import RELU
 from maple_evo.rl_inner.learners.backend import Backend
-from maple_evo.rl_inner.learners.perception import (
-    VALUES_AT_ONCE,
-    initial_weights,
-    learned_features,
-)
+from maple_evo.rl_inner.learners.perception import initial_weights, learned_features
 from maple_evo.rl_inner.learners.stack import descend, initial
 from maple_evo.rl_inner.learners.torch_device import training_mode
 from maple_evo.rl_inner.peers import Peers
@@ -42,6 +38,7 @@ RECALLED_MOVES, FEWEST_EPISODES = 512, 4  # in a batch with memory, which has wh
 SINGLE_MOVES, FEWEST_STEPS = 128, 16  # in one without
 # A lesson learns from so many moves, and renews twice as many, unless they hold more values.
 LESSON_MOVES, LESSON_VALUES = 16_384, 2_000_000
+VALUES_AT_ONCE = 2**19  # of images, so that a convolution's output stays in the cache
 
 
 class Perceiver(Stateful):

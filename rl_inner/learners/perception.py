@@ -12,7 +12,6 @@ from maple_evo.archive.perception import Perception
 from maple_evo.rl_inner.learners.networks import Networks
 
 LONGEST_RECALL = 50  # steps for which a new memory's slowest unit keeps its state
-VALUES_AT_ONCE = 2**19  # of images, so that a convolution's output stays in the cache
 
 
 def initial_weights(

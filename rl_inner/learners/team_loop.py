@@ -47,11 +47,11 @@ class TeamLearner(Stateful):
         self._device, self._architecture = backend.device, settings.architecture(spec, role)
         self._seats = spec.seat_roles.count(role)
         self._chunk = settings.updates_at_once(spec, role)
-        perception, features = self._architecture.perception, self._architecture.sizes[0]
+        perception, seen = self._architecture.perception, self._architecture.sizes[0]
         self._replay = TeamReplay(settings.replay, spec, role, block.peers, perception)
         self.algorithm = algorithm(settings, spec, role, backend, rng)
         self.algorithm.actor.peers = self.algorithm.critics.peers = block.peers
-        self._late_pay = LatePay(spec, role, settings.critic_hidden, backend, rng, features)
+        self._late_pay = LatePay(spec, role, seen, settings.critic_hidden, backend, rng)
         self._perceiver = perception and Perceiver(
             perception, spec, role, settings.replay, len(spec.objectives), backend, block.peers, rng
         )
@@ -184,7 +184,7 @@ class TeamLearner(Stateful):
         if not len(replay):  # and then no replica has any steps
             return {}
         if self._perceiver:
-            if actor_lr:
+            if actor_lr:  # a perception that was just taken over waits with its actor
                 self._perceiver.learn(training_discount(replay, self._lessons, settings.gamma), rng)
             self._perceiver.renew(replay)
         with training_mode():

@@ -159,7 +159,8 @@ def test_late_pay_goes_back_to_the_moves_that_earned_it_and_no_return_changes(de
         np.add.at(played.objectives[0, :, 1], np.minimum(np.arange(20) + delay, 19), earned)
         episodes.append(played)
     replay = replay_of(spec, episodes, moves=2 * 20 * 250 + 6)  # the oldest has lost its start
-    late_pay = LatePay(spec, 0, (32,), CompiledBackend(torch.device("cpu")), rng)
+    seen = spec.roles[0].observation_size
+    late_pay = LatePay(spec, 0, seen, (32,), CompiledBackend(torch.device("cpu")), rng)
     late_pay.review(replay, rng)
     rewards, rows = late_pay.rewards(replay, 200, 0, rng)
 
