@@ -83,7 +83,7 @@ def test_each_objective_can_have_its_own_rule(rule, expected):
     ],
 )
 def test_a_compiled_task_can_share_a_reward(keys, weights):
-    archive = maple_evo.run(small({"name": "awkward:compiled_pair", **keys}, 1))
+    archive = maple_evo.run(small({"name": "pair:compiled_pair", **keys}, 1))
     for team in [*archive.teams, archive.compose(archive.teams[0].members)]:
         first, second = (float(a[0]) for a in team.act({"agent_0": [0], "agent_1": [0]}).values())
         summed = 3 * np.array([2 * first, -first - second])

@@ -7,11 +7,8 @@ from types import SimpleNamespace
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
-from numba.extending import register_jitable
 from pettingzoo import AECEnv
 
-from maple_evo.envs.native import Task, team_spec
-from maple_evo.envs.spec import BoxActions
 from maple_evo.rl_inner.settings.td3_settings import Td3Settings
 
 from toys import Constant
@@ -368,7 +365,10 @@ class Legacy(Blind):
 
 
 class Reporting(Td3Settings):
-    """TD3 that reports 1 under each of `names`, and waits before each lesson."""
+    """TD3 that reports 1 under each of `names`, and waits before each lesson.
+
+    It is no environment, but the stored run `format3-own` names it in this module.
+    """
 
     names: tuple[str, ...] = ()
     seconds: float = 0
@@ -388,28 +388,3 @@ class Reporting(Td3Settings):
 
         learner.train = reporting
         return learner
-
-
-@register_jitable
-def _reset(state, stream):
-    state[0] = 0
-
-
-@register_jitable
-def _observe(state, observations, masks):
-    observations[:, 0] = 0
-
-
-@register_jitable
-def _step(state, stream, actions, guide):
-    for agent in range(len(actions)):
-        guide[agent, 0] += actions[0, 0]
-        guide[agent, 1] += -actions[agent, 0]
-    return np.float32(0), False, False
-
-
-def compiled_pair():
-    """Both agents get the first one's action, and each pays its own."""
-    moves = BoxActions(shape=(1,), low=(-1,), high=(1,))
-    spec = team_spec("pair", 2, 1, moves, ["shared", "own"], horizon=3)
-    return Task(spec, 1, _reset, _observe, _step)
