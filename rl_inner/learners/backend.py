@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from maple_evo.rl_inner.learners import shared_actor
-from maple_evo.rl_inner.learners.graphs import Tensors
-from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.planner_loss import planner_loss
 from maple_evo.rl_inner.learners.regression import Regression
 from maple_evo.rl_inner.learners.stack import Stack
+from maple_evo.rl_inner.tensors.graphs import Tensors
+from maple_evo.rl_inner.tensors.networks import Networks
 
 
 class Channels(NamedTuple):

@@ -5,7 +5,6 @@ This is the only place that chooses between compiled kernels and torch.
 
 from maple_evo.envs.contract import BatchedEnv
 from maple_evo.rl_inner.learner import Block, Learner
-from maple_evo.rl_inner.learners import torch_device
 from maple_evo.rl_inner.learners.agent_memory import AgentMemory
 from maple_evo.rl_inner.learners.backend import Backend
 from maple_evo.rl_inner.learners.compiled import CompiledBackend
@@ -27,6 +26,7 @@ from maple_evo.rl_inner.settings.on_policy import PpoSettings
 from maple_evo.rl_inner.settings.planner import PcmaSettings
 from maple_evo.rl_inner.settings.td3_settings import Td3Settings
 from maple_evo.rl_inner.settings.team_td3 import TeamTd3Settings
+from maple_evo.rl_inner.tensors import torch_device
 
 
 def _backend(name: str) -> Backend:

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from maple_evo.rl_inner.kernels.simd import RELU
-from maple_evo.rl_inner.learners.graphs import Tensors
-from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.off_policy_loop import OffPolicyContext
+from maple_evo.rl_inner.tensors.graphs import Tensors
+from maple_evo.rl_inner.tensors.networks import Networks
 
 # The prefix of a step's columns, or of those of the later step that its target is built on.
 When = Literal["", "next_"]

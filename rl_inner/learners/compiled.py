@@ -20,10 +20,10 @@ from maple_evo.rl_inner.kernels.adam import Trainable, adam
 from maple_evo.rl_inner.kernels.backprop import Chain, Floats
 from maple_evo.rl_inner.kernels.simd import RELU
 from maple_evo.rl_inner.learners.backend import Backend, Channels
-from maple_evo.rl_inner.learners.graphs import Tensors
-from maple_evo.rl_inner.learners.networks import Layers, Networks
 from maple_evo.rl_inner.learners.regression import Regression
 from maple_evo.rl_inner.learners.stack import Stack
+from maple_evo.rl_inner.tensors.graphs import Tensors
+from maple_evo.rl_inner.tensors.networks import Layers, Networks
 
 NOTHING = np.empty((0, 0), np.float32)  # in place of an array that a kernel may do without
 

@@ -8,10 +8,10 @@ from maple_evo.rl_inner.kernels import backprop, fused_td3, fused_team_td3, surr
 from maple_evo.rl_inner.kernels.backprop import Floats
 from maple_evo.rl_inner.kernels.simd import RELU, TANH
 from maple_evo.rl_inner.learners.compiled import NOTHING, CompiledStack, activations
-from maple_evo.rl_inner.learners.graphs import Metrics, Tensors
 from maple_evo.rl_inner.learners.on_policy_loop import OnPolicyLearner
 from maple_evo.rl_inner.learners.td3 import Td3
 from maple_evo.rl_inner.learners.team_td3 import TeamTd3
+from maple_evo.rl_inner.tensors.graphs import Metrics, Tensors
 
 
 class FusedTd3(Td3):

@@ -23,8 +23,8 @@ from maple_evo.rl_inner.data.steering import identities
 from maple_evo.rl_inner.data.team_replay import Rows, TeamReplay
 from maple_evo.rl_inner.kernels.simd import RELU
 from maple_evo.rl_inner.learners.backend import Backend
-from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.stack import average, descend, initial
+from maple_evo.rl_inner.tensors.networks import Networks
 
 # A batch of a few episodes is noisy, so the step size falls: by half after so many lessons.
 FIRST_LR, LEAST_LR, HALVING_LESSONS = 2e-3, 2.5e-4, 6

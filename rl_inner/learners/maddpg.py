@@ -3,19 +3,19 @@
 import torch
 from torch import Tensor
 
-from maple_evo.rl_inner.learners import shared_actor
 from maple_evo.rl_inner.learners.central import CentralCritic, identified
 from maple_evo.rl_inner.learners.draws import gumbel, gumbel_softmax
-from maple_evo.rl_inner.learners.graphs import Metrics, Tensors
 from maple_evo.rl_inner.learners.off_policy_loop import OffPolicyContext, each_update
 from maple_evo.rl_inner.learners.stack import descend
 from maple_evo.rl_inner.settings.off_policy import MaddpgSettings
+from maple_evo.rl_inner.tensors.actors import Forward
+from maple_evo.rl_inner.tensors.graphs import Metrics, Tensors
 
 
 class Maddpg:
     def __init__(self, settings: MaddpgSettings, context: OffPolicyContext) -> None:
         self._settings, self._groups = settings, context.groups
-        self._forward = shared_actor.Forward(context.architecture)
+        self._forward = Forward(context.architecture)
         self.actor = context.actor(targets=True)
         self.critic = CentralCritic(context, settings.critic_hidden, len(context.spec.seats))
         self.stacks = {"actor": self.actor, "critic": self.critic.stack}

@@ -15,10 +15,10 @@ from maple_evo.rl_inner.data.normaliser import Normaliser
 from maple_evo.rl_inner.data.replay import Columns, Replay
 from maple_evo.rl_inner.learner import Anchors, Block, Lesson
 from maple_evo.rl_inner.learners.backend import Backend
-from maple_evo.rl_inner.learners.graphs import Graphs, Metrics, Tensors
 from maple_evo.rl_inner.learners.stack import Stack, initial
-from maple_evo.rl_inner.learners.torch_device import training_mode
 from maple_evo.rl_inner.settings.off_policy import OffPolicySettings
+from maple_evo.rl_inner.tensors.graphs import Graphs, Metrics, Tensors
+from maple_evo.rl_inner.tensors.torch_device import training_mode
 
 Configured = TypeVar("Configured", bound=OffPolicySettings)
 

@@ -22,15 +22,16 @@ from maple_evo.rl_inner.learners import shared_actor
 from maple_evo.rl_inner.learners.backend import Backend
 from maple_evo.rl_inner.learners.batches import Batch, Minibatch, Views, shares
 from maple_evo.rl_inner.learners.critic import Critic
-from maple_evo.rl_inner.learners.graphs import Graphs, Metrics
-from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.perceiver import Perceiver
 from maple_evo.rl_inner.learners.regression import Regression
 from maple_evo.rl_inner.learners.stack import average, descend, initial
-from maple_evo.rl_inner.learners.torch_device import training_mode
 from maple_evo.rl_inner.rollout import Match, play
 from maple_evo.rl_inner.rollouts.forward import Exploration
 from maple_evo.rl_inner.settings.on_policy import OnPolicySettings
+from maple_evo.rl_inner.tensors.actors import with_identity
+from maple_evo.rl_inner.tensors.graphs import Graphs, Metrics
+from maple_evo.rl_inner.tensors.networks import Networks
+from maple_evo.rl_inner.tensors.torch_device import training_mode
 
 Configured = TypeVar("Configured", bound=OnPolicySettings)
 GRAPH_STEPS = 256  # a graph has one shape, so on a GPU batches are filled up to multiples of this
@@ -229,9 +230,7 @@ class OnPolicyLearner(Stateful):
         actor, log_std = self.actor.frozen, self._noise.frozen["log_std"]
         batch |= self.algorithm.prepare(actor, batch)
         batch["advantage"] = shared_actor.standardised(batch["advantage"], batch["shares"])
-        logits = self.algorithm.logits(
-            actor, shared_actor.with_identity(actor, batch["seen"]), batch
-        )
+        logits = self.algorithm.logits(actor, with_identity(actor, batch["seen"]), batch)
         batch["old_log"], _ = shared_actor.log_and_entropy(logits, log_std, batch, self._groups)
 
     def _descend(self, batch: Batch) -> Metrics:
@@ -268,7 +267,7 @@ class OnPolicyLearner(Stateful):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         actor, settings = self.actor.trained, self._settings
-        seen = shared_actor.with_identity(actor, batch["seen"])
+        seen = with_identity(actor, batch["seen"])
         logits = self.algorithm.logits(actor, seen, batch)
         log_std = self._noise.trained["log_std"]
         actor_loss = self._backend.actor_loss(

@@ -5,12 +5,13 @@ from torch import Tensor
 
 from maple_evo.rl_inner.learners import shared_actor
 from maple_evo.rl_inner.learners.batches import Batch, Course
-from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.on_policy_loop import OnPolicyContext
 from maple_evo.rl_inner.learners.planner_loss import dirichlet_log_density
 from maple_evo.rl_inner.learners.regression import Regression
 from maple_evo.rl_inner.learners.rewards import pcma_advantages
 from maple_evo.rl_inner.settings.planner import PcmaSettings
+from maple_evo.rl_inner.tensors.actors import Forward, with_identity
+from maple_evo.rl_inner.tensors.networks import Networks
 
 
 def balancing(advantages: Tensor, weights: Tensor) -> Tensor:
@@ -29,7 +30,7 @@ class PreferenceActor:
 
     def __init__(self, settings: PcmaSettings, context: OnPolicyContext) -> None:
         self.settings, hidden = settings, settings.critic_hidden
-        self._forward, self._backend = shared_actor.Forward(context.architecture), context.backend
+        self._forward, self._backend = Forward(context.architecture), context.backend
         self.critics = {
             "team": context.critic(context.joint, *hidden, 1 + context.objectives),
             "individual": context.critic(context.local, *hidden, context.objectives),
@@ -74,7 +75,7 @@ class Pcma(PreferenceActor):
 
     def prepare(self, actor: Networks, batch: Batch) -> Batch:
         prepared = super().prepare(actor, batch)
-        seen = shared_actor.with_identity(actor, batch["seen"])
+        seen = with_identity(actor, batch["seen"])
         alpha = self._forward.concentrations(actor, seen, batch["team_preference"])
         prepared["old_plan_log"] = dirichlet_log_density(alpha, batch["proposed"])
         prepared["team_advantage"] = shared_actor.standardised(

@@ -5,13 +5,13 @@ from torch import Tensor
 
 from maple_evo.rl_inner.learners.central import CentralCritic, When, identified
 from maple_evo.rl_inner.learners.draws import dirichlet
-from maple_evo.rl_inner.learners.graphs import Tensors
-from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.off_policy_loop import OffPolicyContext
 from maple_evo.rl_inner.learners.planner_loss import diversity
 from maple_evo.rl_inner.learners.rewards import pcma_utility
 from maple_evo.rl_inner.learners.sac import Sac
 from maple_evo.rl_inner.settings.off_policy import PcmaSacSettings
+from maple_evo.rl_inner.tensors.graphs import Tensors
+from maple_evo.rl_inner.tensors.networks import Networks
 
 
 class PcmaSac(Sac):

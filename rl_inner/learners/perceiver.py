@@ -27,8 +27,8 @@ from maple_evo.rl_inner.kernels.simd import RELU
 from maple_evo.rl_inner.learners.backend import Backend
 from maple_evo.rl_inner.learners.perception import initial_weights, learned_features
 from maple_evo.rl_inner.learners.stack import descend, initial
-from maple_evo.rl_inner.learners.torch_device import training_mode
 from maple_evo.rl_inner.peers import Peers
+from maple_evo.rl_inner.tensors.torch_device import training_mode
 
 HIDDEN = (64, 64)  # the predictor's layers
 # The step size falls, so that the features settle under the networks that read them.

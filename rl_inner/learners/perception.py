@@ -9,7 +9,7 @@ from torch import Tensor
 
 from maple_evo.archive.layers import Convolution, Dense, Gru
 from maple_evo.archive.perception import Perception
-from maple_evo.rl_inner.learners.networks import Networks
+from maple_evo.rl_inner.tensors.networks import Networks
 
 LONGEST_RECALL = 50  # steps for which a new memory's slowest unit keeps its state
 

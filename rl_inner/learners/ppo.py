@@ -2,19 +2,19 @@
 
 from torch import Tensor
 
-from maple_evo.rl_inner.learners import shared_actor
 from maple_evo.rl_inner.learners.batches import Batch, Course
-from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.on_policy_loop import OnPolicyContext
 from maple_evo.rl_inner.learners.regression import Regression
 from maple_evo.rl_inner.learners.rewards import ppo_rewards
 from maple_evo.rl_inner.settings.on_policy import PpoSettings
+from maple_evo.rl_inner.tensors.actors import Forward
+from maple_evo.rl_inner.tensors.networks import Networks
 
 
 class Ppo:
     def __init__(self, settings: PpoSettings, context: OnPolicyContext) -> None:
         self._settings = settings
-        self._forward = shared_actor.Forward(context.architecture)
+        self._forward = Forward(context.architecture)
         if settings.central:
             self._view, inputs, outputs = "joint", context.joint, context.agents
         else:

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from maple_evo.rl_inner.exploring import Findings
 from maple_evo.rl_inner.learner import Anchors, Learner, Lesson
-from maple_evo.rl_inner.learners.torch_device import training_mode
 from maple_evo.rl_inner.peers import Group, Peers
+from maple_evo.rl_inner.tensors.torch_device import training_mode
 
 T = TypeVar("T")
 

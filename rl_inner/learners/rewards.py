@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from maple_evo.rl_inner.learner import Lesson
-from maple_evo.rl_inner.learners.graphs import Tensors
 from maple_evo.rl_inner.settings.off_policy import TeamSettings
 from maple_evo.rl_inner.settings.on_policy import OnPolicySettings, PpoSettings
+from maple_evo.rl_inner.tensors.graphs import Tensors
 
 Floats = NDArray[np.float32]
 

@@ -12,12 +12,13 @@ from maple_evo.rl_inner.kernels.simd import RELU, TANH
 from maple_evo.rl_inner.learners import shared_actor
 from maple_evo.rl_inner.learners.central import When, identified
 from maple_evo.rl_inner.learners.draws import gumbel, gumbel_softmax
-from maple_evo.rl_inner.learners.graphs import Metrics, Tensors
-from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.off_policy_loop import OffPolicyContext, each_update
 from maple_evo.rl_inner.learners.stack import descend, initial
 from maple_evo.rl_inner.learners.td3 import twice
 from maple_evo.rl_inner.settings.off_policy import SacSettings
+from maple_evo.rl_inner.tensors.actors import Forward
+from maple_evo.rl_inner.tensors.graphs import Metrics, Tensors
+from maple_evo.rl_inner.tensors.networks import Networks
 
 View = Literal["trained", "frozen"]  # which of a Stack's networks: with gradients or without
 
@@ -39,7 +40,7 @@ class Sac:
         self.settings, self._groups, architecture = settings, context.groups, context.architecture
         observed, size = architecture.sizes[0], architecture.sizes[-1]
         self._regression = context.backend.regression
-        self._forward = shared_actor.Forward(context.architecture)
+        self._forward = Forward(context.architecture)
         self.actor = context.actor(targets=False)
         inputs = observed + architecture.agents + size
         self.critics = context.critics(2, inputs, *settings.critic_hidden, values)

@@ -5,19 +5,19 @@ from torch import Tensor
 
 from maple_evo.rl_inner.kernels.fused_td3 import Batch
 from maple_evo.rl_inner.kernels.simd import RELU
-from maple_evo.rl_inner.learners import shared_actor
 from maple_evo.rl_inner.learners.draws import gumbel, gumbel_softmax
-from maple_evo.rl_inner.learners.graphs import Metrics, Tensors
-from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.off_policy_loop import OffPolicyContext, each_update
 from maple_evo.rl_inner.learners.stack import descend
 from maple_evo.rl_inner.settings.td3_settings import Td3Settings
+from maple_evo.rl_inner.tensors.actors import Forward
+from maple_evo.rl_inner.tensors.graphs import Metrics, Tensors
+from maple_evo.rl_inner.tensors.networks import Networks
 
 
 class Td3:
     def __init__(self, settings: Td3Settings, context: OffPolicyContext) -> None:
         self._settings, self._groups, sizes = settings, context.groups, context.architecture.sizes
-        self._forward = shared_actor.Forward(context.architecture)
+        self._forward = Forward(context.architecture)
         self.actor = context.actor(targets=True)
         self.critics = context.critics(2, sizes[0] + sizes[-1], *settings.critic_hidden, 1)
         self._q1 = Networks(self.critics.weights[::2], self.critics.frozen.shapes)

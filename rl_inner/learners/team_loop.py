@@ -21,14 +21,14 @@ from maple_evo.rl_inner.exploring import Findings, Steerable
 from maple_evo.rl_inner.kernels.fused_team_td3 import TeamBatch
 from maple_evo.rl_inner.learner import TRAINING_SEEDS, Anchors, Block, Lesson
 from maple_evo.rl_inner.learners.backend import Backend
-from maple_evo.rl_inner.learners.graphs import Graphs, Metrics, Tensors
 from maple_evo.rl_inner.learners.late_pay import LatePay
 from maple_evo.rl_inner.learners.perceiver import Perceiver
 from maple_evo.rl_inner.learners.team_batches import TeamBatches, falling, training_discount
 from maple_evo.rl_inner.learners.team_td3 import TeamTd3
-from maple_evo.rl_inner.learners.torch_device import training_mode
 from maple_evo.rl_inner.rollout import play
 from maple_evo.rl_inner.settings.team_td3 import TeamTd3Settings
+from maple_evo.rl_inner.tensors.graphs import Graphs, Metrics, Tensors
+from maple_evo.rl_inner.tensors.torch_device import training_mode
 
 REVIEWS = 8  # lateness is judged in each of so many lessons, and then once in so many
 LATE_PAY_UPDATES = 64  # in a lesson, at most

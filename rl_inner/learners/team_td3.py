@@ -20,9 +20,9 @@ from maple_evo.rl_inner.kernels.fused_team_td3 import (
 )
 from maple_evo.rl_inner.kernels.simd import RELU, TANH
 from maple_evo.rl_inner.learners.backend import Backend
-from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.stack import descend, initial
 from maple_evo.rl_inner.settings.team_td3 import TeamTd3Settings
+from maple_evo.rl_inner.tensors.networks import Networks
 
 
 class TeamTd3:

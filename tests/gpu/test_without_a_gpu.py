@@ -127,7 +127,7 @@ class Recording(TorchDispatchMode):
 
 @pytest.mark.parametrize(("name", "task"), CASES)
 def test_replayed_graphs_train_as_eager_updates_do(name, task, monkeypatch):
-    monkeypatch.setattr("maple_evo.rl_inner.learners.torch_device.is_compiled", lambda _: False)
+    monkeypatch.setattr("maple_evo.rl_inner.tensors.torch_device.is_compiled", lambda _: False)
     eager, graphed, recordings = learner(name, task), learner(name, task), []
 
     def capture(updates, inputs):

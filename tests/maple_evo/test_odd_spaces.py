@@ -3,7 +3,7 @@ import pytest
 
 import maple_evo
 from maple_evo.methods.choice import LEARNERS
-from maple_evo.rl_inner.learners.graphs import Graphs
+from maple_evo.rl_inner.tensors.graphs import Graphs
 
 from harness import shrunk, small
 

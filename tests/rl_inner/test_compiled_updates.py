@@ -17,7 +17,7 @@ from maple_evo.rl_inner.learners.stack import initial
 
 from lessons import CASES, learner, lesson, weights
 
-IS_COMPILED = "maple_evo.rl_inner.learners.torch_device.is_compiled"
+IS_COMPILED = "maple_evo.rl_inner.tensors.torch_device.is_compiled"
 COMPILED, PLAIN = CompiledBackend(torch.device("cpu")), Backend(torch.device("cpu"))
 
 

@@ -10,10 +10,10 @@ from scipy import stats
 from maple_evo.archive.policy import Architecture, Planner, Policy
 from maple_evo.archive.records import Member
 from maple_evo.rl_inner.data.normaliser import Normaliser
-from maple_evo.rl_inner.learners import shared_actor
-from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.rollouts.forward import Choices, Exploration, decide_now
 from maple_evo.rl_inner.rollouts.packing import WORLDS, pack
+from maple_evo.rl_inner.tensors.actors import Forward, with_identity
+from maple_evo.rl_inner.tensors.networks import Networks
 
 from harness import numpy_actions, random_policy
 
@@ -115,8 +115,8 @@ def test_a_shared_actor_and_its_planner_match_the_learners_torch(
 
     parts = Networks(torch.tensor(policy.weights)[None], policy.architecture.parts)
     mean, scale = parts["normaliser"][0]
-    seen = shared_actor.with_identity(parts, (torch.tensor(observations)[None] - mean) * scale)
-    forward, preferences = shared_actor.Forward(policy.architecture), None
+    seen = with_identity(parts, (torch.tensor(observations)[None] - mean) * scale)
+    forward, preferences = Forward(policy.architecture), None
     if mode:
         alpha = torch.ones(1, worlds, 3, 3)
         if mode != "random":

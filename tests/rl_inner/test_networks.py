@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from maple_evo.archive.policy import dense_shapes
 from maple_evo.rl_inner.kernels.simd import LINEAR, RELU, TANH
 from maple_evo.rl_inner.learners.compiled import CompiledStack
-from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.stack import initial
+from maple_evo.rl_inner.tensors.networks import Networks
 
 
 def stack_of(sizes, count):

@@ -11,12 +11,12 @@ from maple_evo.archive.perception import CLIP, NORMALISER, Perception
 from maple_evo.archive.policy import Architecture, Planner, Policy
 from maple_evo.archive.records import Member, Team
 from maple_evo.envs.spec import BoxActions, Part, Role
-from maple_evo.rl_inner.learners.networks import Networks
 from maple_evo.rl_inner.learners.perception import learned_features
 from maple_evo.rl_inner.rollout import Match, play
 from maple_evo.rl_inner.rollouts.numpy_layers import perceive
 from maple_evo.rl_inner.rollouts.senses import pack_senses, perceive_now
 from maple_evo.rl_inner.settings.perception import perception_of
+from maple_evo.rl_inner.tensors.networks import Networks
 
 from harness import random_policy
 from lessons import environment

@@ -13,13 +13,13 @@ from maple_evo.rl_inner.data.normaliser import Normaliser
 from maple_evo.rl_inner.exploring import Exploring
 from maple_evo.rl_inner.kernels.fused_team_td3 import TeamBatch
 from maple_evo.rl_inner.learner import Block, Lesson
-from maple_evo.rl_inner.learners import torch_device
 from maple_evo.rl_inner.learners.replicas import TakingTurns, in_step
 from maple_evo.rl_inner.learners.team_batches import TeamBatches
 from maple_evo.rl_inner.peers import OneRank
 from maple_evo.rl_inner.rollout import Match, play
 from maple_evo.rl_inner.settings.on_policy import MappoSettings
 from maple_evo.rl_inner.settings.team_td3 import TeamTd3Settings
+from maple_evo.rl_inner.tensors import torch_device
 
 from lessons import environment, learner, lesson, weights
 from replays import episode, spec_of, steps_of

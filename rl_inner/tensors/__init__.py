@@ -1,0 +1,1 @@
+"""What learners and a GPU's rollout share in torch: devices, networks and graphs."""
