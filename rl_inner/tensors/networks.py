@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -38,13 +39,25 @@ class Networks:
         """
         y = x.flatten(1, -2)
         y = y.expand(len(self.flat) // len(y), -1, -1, -1).flatten(0, 1)
+        matrices = self._matrices(layers)
         for name, activation in layers:
-            y = torch.baddbmm(self[f"{name}.bias"], y, self[f"{name}.weight"])
+            y = torch.baddbmm(matrices[f"{name}.bias"], y, matrices[f"{name}.weight"])
             if activation == TANH:
                 y = y.tanh_()
             elif activation == RELU:
                 y = y.relu_()
         return y.unflatten(1, x.shape[1:-1])
+
+    def _matrices(self, layers: Layers) -> dict[str, Tensor]:
+        """Each layer's weight and bias. They lie side by side, and one split takes autograd far
+        fewer kernels than a slice for each."""
+        names = [f"{name}.{kind}" for name, _ in layers for kind in ("weight", "bias")]
+        columns = [self._columns[name] for name in names]
+        assert all(left.stop == right.start for left, right in pairwise(columns))
+        together = self.flat[:, columns[0].start : columns[-1].stop]
+        parts = together.split([each.stop - each.start for each in columns], dim=1)
+        named = zip(names, parts, strict=True)
+        return {name: part.unflatten(1, self.shapes[name]) for name, part in named}
 
     def _named(self, name: str, hidden: int) -> Layers:
         if (name, hidden) not in self._layers:
