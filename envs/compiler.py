@@ -63,25 +63,31 @@ def compiled(kernel: Kernel, *parts: Any) -> Kernel:
 
 
 class _CachedKernel(CPUDispatcher):
-    """numba's disk cache watches neither other files nor the values that it folds into the code.
-
-    It names its files after the function, so the name gets a digest of all of those. That is
-    taken when numba compiles, which is when it reads the values too.
-    """
+    """It is named when numba compiles, which is when that reads the values too."""
 
     def __init__(self, kernel: Callable[..., Any], parts: Sequence[Any]) -> None:
         super().__init__(kernel, targetoptions=dict(_OPTIONS))
         self._parts = parts
 
     def compile(self, signature: Any) -> Any:
-        key = _Key()
-        key.write(target(), signature, _OPTIONS)
-        key.write([library.__version__ for library in _LIBRARIES.values()])
-        key.write([getattr(numba.config, name, None) for name in _SETTINGS])
-        key.add([self.py_func, *self._parts], names=())
-        self.py_func.__qualname__ = f"{self.py_func.__name__}_{key.digest.hexdigest()[:16]}"
+        name_by_contents(self.py_func, self._parts, [target(), signature, _OPTIONS])
         self.enable_caching()
         return super().compile(signature)
+
+
+def name_by_contents(
+    kernel: Callable[..., Any], parts: Sequence[Any], facts: Sequence[Any]
+) -> None:
+    """numba's disk cache watches neither other files nor the values that it folds into the code.
+
+    It names its files after the function, so the name gets a digest of those, and of the `facts`.
+    """
+    key = _Key()
+    key.write(*facts)
+    key.write([library.__version__ for library in _LIBRARIES.values()])
+    key.write([getattr(numba.config, name, None) for name in _SETTINGS])
+    key.add([kernel, *parts], names=())
+    kernel.__qualname__ = f"{kernel.__name__}_{key.digest.hexdigest()[:16]}"
 
 
 class _Key:

@@ -1,13 +1,27 @@
 """Which GPU a rank uses, and whether it can. Nothing heavy is imported unless one is asked for."""
 
+import ctypes
 import importlib.util
 import os
 
 LOCAL_RANKS = ("MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID")
 
 
+def cpu_stands_in() -> bool:
+    """For tests and counts: `cuda` then runs its own code and shapes, but on the CPU's tensors."""
+    return os.environ.get("MAPLE_EVO_GPU_STAND_IN") == "1"
+
+
 class DeviceError(ValueError):
-    """The device in the config is not there."""
+    """The device in the config is not there, or does not work."""
+
+
+def has_a_gpu() -> bool:
+    """Whether NVIDIA's driver shows this process one."""
+    try:
+        return cpu_stands_in() or ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
+    except OSError:
+        return False
 
 
 def own_gpu(count: int) -> int:
@@ -19,11 +33,9 @@ def own_gpu(count: int) -> int:
 
 
 def check_device(name: str) -> None:
-    if name != "cuda":
+    if name != "cuda" or cpu_stands_in():
         return
+    if not has_a_gpu():
+        raise DeviceError("device: cuda was asked for, but there is no GPU here; use device: cpu")
     if importlib.util.find_spec("numba_cuda") is None:
         raise DeviceError('device: cuda needs the extra `cuda`: pip install "numba-cuda[cu13]"')
-    from numba import cuda
-
-    if not cuda.is_available():
-        raise DeviceError("device: cuda was asked for, but there is no GPU here; use device: cpu")

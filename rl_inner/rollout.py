@@ -16,6 +16,7 @@ from maple_evo.envs.native import NativeEnv
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.envs.tallies import of_whole_teams
 from maple_evo.envs.together import Together, together_of
+from maple_evo.rl_inner.arrays import beside, is_on_host, on_host
 from maple_evo.rl_inner.data.trajectories import NO_ANCHOR, Trajectories
 from maple_evo.rl_inner.rollouts.forward import Choices, Exploration
 from maple_evo.rl_inner.rollouts.fused import play_fused
@@ -58,15 +59,23 @@ def play(
 ) -> Played:
     """An episode depends on its team, seed and exploration, and on nothing else in the call.
 
-    The exception is a batched simulator's, which may also depend on the rest of its `fixed_group`.
+    The exceptions are a batched simulator's, which may also depend on the rest of its
+    `fixed_group`, and a GPU's, whose rounding follows the sizes of the call.
     """
-    if isinstance(env, NativeEnv) and env.device == "cuda" and _suit_a_gpu(matches, policies):
-        from maple_evo.rl_inner.rollouts.gpu import play_on_gpu
+    played = play_in_place(env, matches, policies, record)
+    if not played.trajectories or is_on_host(played.trajectories[0].acted):
+        return played
+    parts = (map(on_host, part) for part in played.trajectories)
+    whole = Trajectories._make(map(np.concatenate, zip(*parts, strict=True)))
+    return replace(played, trajectories=[whole.between(*edge) for edge in _edges(matches)])
 
-        scores, recorded = play_on_gpu(env.task, matches, policies, record)
-        for episodes in recorded:
-            _apply_rules(env.spec, episodes.objectives)
-        return Played([_under_rules(env.spec, summed) for summed in scores], recorded)
+
+def play_in_place(
+    env: BatchedEnv, matches: Sequence[Match], policies: Mapping[str, Policy], record: bool = True
+) -> Played:
+    """As `play`, but steps that a GPU has recorded stay there."""
+    if isinstance(env, NativeEnv) and env.device == "cuda" and _suit_a_gpu(matches, policies):
+        return _play_on_gpu(env, matches, policies, record)
     if together := together_of(env):
         return _play_in_groups(env, together, matches, policies, record)
     worlds, scores, recorded = min(WORLDS, env.capacity), [], []
@@ -82,10 +91,27 @@ def play(
 
 
 def _suit_a_gpu(matches: Sequence[Match], policies: Mapping[str, Policy]) -> bool:
-    """Its kernel has no perception, and follows no script."""
-    members = {member for match in matches for member in match.team.members}
-    perceives = any(policies[member.policy].architecture.perception for member in members)
+    """Its rollout has no perception, and follows no script."""
+    named = {member.policy for match in matches for member in match.team.members}
+    perceives = any(policies[name].architecture.perception for name in named)
     return not perceives and all(match.is_plain for match in matches)
+
+
+def _play_on_gpu(
+    env: NativeEnv, matches: Sequence[Match], policies: Mapping[str, Policy], record: bool
+) -> Played:
+    from maple_evo.rl_inner.rollouts.gpu.play import play_on_gpu  # and so torch
+
+    summed, recorded = play_on_gpu(env.task, matches, policies, record)
+    for episodes in recorded:
+        _apply_rules(env.spec, episodes.objectives)
+    scores = _under_rules(env.spec, summed)
+    return Played([scores.take(slice(*edge)) for edge in _edges(matches)], recorded)
+
+
+def _edges(matches: Sequence[Match]) -> Iterator[tuple[int, int]]:
+    """Where each one's episodes start and stop, among those of all."""
+    return pairwise(accumulate((len(match.seeds) for match in matches), initial=0))
 
 
 def _play_batch(
@@ -133,7 +159,7 @@ def _play_in_groups(
     for group in _groups(matches, policies, together.capacity):
         for _, parts in groupby(group, key=lambda part: part.match.step_limit):
             episodes += _play_group(env, together, list(parts), record)
-    edges = pairwise(accumulate((len(match.seeds) for match in matches), initial=0))
+    edges = _edges(matches)
     scores = [Scores.pooled([own for own, _ in episodes[start:stop]]) for start, stop in edges]
     return Played(scores, [steps for _, steps in episodes] if record else [])
 
@@ -219,7 +245,7 @@ def _with_ending(scores: Scores, ending: Ending) -> Scores:
 def _apply_rules(spec: EnvSpec, summed: NDArray[np.floating]) -> None:
     """The compiled loop always sums the agents' rewards. Make that the team's reward, in place."""
     if spec.rules:
-        summed *= spec.seat_weights
+        summed *= beside(summed, spec.seat_weights)
 
 
 def _under_rules(spec: EnvSpec, scores: Scores) -> Scores:

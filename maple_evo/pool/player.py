@@ -123,8 +123,8 @@ class Player(Stateful):
             return Call.of(Worker.play, new, stale, matches, batch.keep, batch.pinned, self._device)
 
         grain = WORLDS if self._spec.plays_many_worlds else fixed_group(self._ranks.local.env)
-        if self._device == "cuda":  # one launch on each rank
-            grain = WORLDS * math.ceil((stop - start) / self._ranks.size / WORLDS)
+        if self._device == "cuda":  # whose rounding would follow how the ranks divided it
+            grain = stop - start
         played = partial(self._played, batch, start)
         work = Divisible(stop - start, grain, call, played, self._episodes_per_second)
         batch.work.append(work)

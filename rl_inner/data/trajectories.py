@@ -15,6 +15,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from maple_evo.envs.spec import EnvSpec
+from maple_evo.rl_inner.arrays import (
+    namespace,
+    on_host,
+)
 
 NO_ANCHOR = -1
 
@@ -79,20 +83,26 @@ class Trajectories(NamedTuple):
     @classmethod
     def joined(cls, parts: Sequence["Trajectories"]) -> "Trajectories":
         """Parts of one length, as a native task's are, without the steps that none of them took."""
-        longest = max(part.acted.any(axis=(0, 2)).sum() for part in parts)
+        longest = max(int(on_host(part.acted.any(axis=(0, 2)).sum())) for part in parts)
         unused = parts[0].acted.shape[1] - longest
+        xp = namespace(parts[0].acted)
         return cls._make(
-            np.concatenate([column[:, : column.shape[1] - unused] for column in columns])
+            xp.concat([column[:, : column.shape[1] - unused] for column in columns])
             for columns in zip(*parts, strict=True)
         )
 
+    def between(self, start: int, stop: int) -> "Trajectories":
+        """These episodes."""
+        return Trajectories._make(column[start:stop] for column in self)
+
     def moves(self) -> Moves:
         """A move lasts until the agent's next, which in a turn-based game is some steps later."""
-        if (self.acted == self.acted[..., :1]).all():  # everyone moves at once
+        if on_host((self.acted == self.acted[..., :1]).all()):  # everyone moves at once
             going = self.acted & ~(self.terminated | self.truncated)
             going[:, :-1] &= self.acted[:, 1:]
             going[:, -1] = False
-            return Moves(np.ones(going.shape, np.int32), going, self.acted & self.terminated)
+            xp = namespace(going)
+            return Moves(xp.ones_like(going, dtype=xp.int32), going, self.acted & self.terminated)
         steps = self.acted.shape[1]
         time = np.arange(steps, dtype=np.int32)[:, None]
 

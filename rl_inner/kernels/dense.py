@@ -1,4 +1,4 @@
-"""A policy's layers: scalar code for a GPU's thread, which the CPU replaces with vector code."""
+"""A policy's layers: plain code for NUMBA_DISABLE_JIT, and the vector code that is compiled."""
 
 import math
 from typing import Any
@@ -44,21 +44,15 @@ def dense(
     outputs: int,
     finish: int,
 ) -> None:
-    """`layer_output` as a GPU's thread runs it, with four sums in registers."""
+    """`layer_output`, one sum at a time."""
     # The distances from a weight to the next input's, and to the next output's.
     down, across = (1, inputs) if is_slim(inputs, outputs) else (padded(outputs), 1)
     for row in range(rows):
-        for left in range(0, outputs, 4):
-            at = inputs * padded(outputs) + left
-            a, b, c, d = weights[at], weights[at + 1], weights[at + 2], weights[at + 3]
+        for output in range(outputs):
+            total = weights[inputs * padded(outputs) + output]
             for i in range(inputs):
-                value, at = x[row * pitch + i], i * down + left * across
-                a, b = a + value * weights[at], b + value * weights[at + across]
-                c, d = c + value * weights[at + 2 * across], d + value * weights[at + 3 * across]
-            at = row * pitch + left
-            for total in (a, b, c, d):
-                y[at] = math.tanh(total) if finish == TANH else total
-                at += 1
+                total += x[row * pitch + i] * weights[i * down + output * across]
+            y[row * pitch + output] = math.tanh(total) if finish == TANH else total
 
 
 @overload(dense, target="cpu", jit_options={"forceinline": True}, strict=False)

@@ -31,7 +31,7 @@ from maple_evo.rl_inner.tensors import torch_device
 
 def _backend(name: str) -> Backend:
     device = torch_device.choose_device(name)
-    return CompiledBackend(device) if torch_device.is_compiled(device) else Backend(device)
+    return CompiledBackend(device) if torch_device.is_compiled(name) else Backend(device)
 
 
 def td3(settings: Td3Settings, env: BatchedEnv, block: Block, device: str) -> Learner:

@@ -19,7 +19,6 @@ from maple_evo.rl_inner.rollouts import packing
 from maple_evo.rl_inner.rollouts.packing import (
     ACTOR,
     AT,
-    DISCRETE,
     END,
     FIRST,
     INPUTS,
@@ -140,38 +139,43 @@ def _run_layers(
 
 @register_jitable
 def _plan(team: PackedTeam, seat: int, observations: Floats, choices: Choices) -> None:
-    """p ~ Dirichlet(α), or its mean, with α = 1 + softplus(planner), or 1 for `random`."""
+    """α = 1 + softplus(planner), or 1 for `random`."""
     program, pitch = team.programs[seat], team.pitch
     output = _run_layers(
         team, program[FIRST], program[FIRST] + 1, program[ACTOR], seat, observations
     )
     for world in range(len(observations)):
-        proposed, total = choices.proposed[world, seat], ZERO
-        for i in range(len(proposed)):
-            alpha, z = ONE, team.scratch[world * pitch + output + i]
-            if program[PLANNING] != RANDOM:
-                alpha += max(z, ZERO) + math.log1p(math.exp(-abs(z)))
-            proposed[i] = (
-                stream.gamma(choices.streams[world, seat], alpha) if choices.sample[seat] else alpha
-            )
-            total += proposed[i]
-        for i in range(len(proposed)):
-            proposed[i] /= total
-            choices.preferences[world, seat, i] = proposed[i]
-
-
-@register_jitable
-def _agree(team: PackedTeam, alive: Flags, choices: Choices) -> None:
-    """Living members with `planner: same` all take the mean of their preferences."""
-    for world in range(len(alive)):
+        alphas = team.scratch[world * pitch + output :]
         for i in range(choices.proposed.shape[2]):
-            total = count = ZERO
-            for seat in range(len(team.programs)):
-                if team.programs[seat, PLANNING] == SAME and alive[world, seat]:
-                    total, count = total + choices.proposed[world, seat, i], count + ONE
-            for seat in range(len(team.programs)):
-                if team.programs[seat, PLANNING] == SAME and alive[world, seat]:
-                    choices.preferences[world, seat, i] = total / count
+            z, alphas[i] = alphas[i], ONE
+            if program[PLANNING] != RANDOM:
+                alphas[i] += max(z, ZERO) + math.log1p(math.exp(-abs(z)))
+        propose(alphas, world, seat, choices)
+
+
+@register_jitable(forceinline=True)
+def propose(alphas: Floats, world: int, seat: int, choices: Choices) -> None:
+    """p ~ Dirichlet(α), or its mean."""
+    proposed, rng_state, total = choices.proposed[world, seat], choices.streams[world, seat], ZERO
+    for i in range(len(proposed)):
+        proposed[i] = stream.gamma(rng_state, alphas[i]) if choices.sample[seat] else alphas[i]
+        total += proposed[i]
+    for i in range(len(proposed)):
+        proposed[i] /= total
+        choices.preferences[world, seat, i] = proposed[i]
+
+
+@register_jitable(forceinline=True)
+def agree(planning: Integers, world: int, alive: Flags, choices: Choices) -> None:
+    """Living members whose `planning` is SAME all take the mean of their preferences."""
+    for i in range(choices.proposed.shape[2]):
+        total = count = ZERO
+        for seat in range(len(planning)):
+            if planning[seat] == SAME and alive[world, seat]:
+                total, count = total + choices.proposed[world, seat, i], count + ONE
+        for seat in range(len(planning)):
+            if planning[seat] == SAME and alive[world, seat]:
+                choices.preferences[world, seat, i] = total / count
 
 
 @register_jitable
@@ -202,7 +206,7 @@ def _choose(
 
 @register_jitable
 def _act(team: PackedTeam, seat: int, observations: Floats, masks: Flags, choices: Choices) -> None:
-    """Run the seat's actor, and write its action: clipped to [-1, 1], or one-hot in each group."""
+    """Run the seat's actor, and write its action."""
     program, pitch = team.programs[seat], team.pitch
     if program[PLANNING] != UNPLANNED:
         at = team.layers[program[ACTOR] + 1, SOURCE]  # the second to run reads the preference
@@ -210,22 +214,35 @@ def _act(team: PackedTeam, seat: int, observations: Floats, masks: Flags, choice
             for i in range(choices.preferences.shape[2]):
                 team.scratch[world * pitch + at + i] = choices.preferences[world, seat, i]
     output = _run_layers(team, program[FIRST], program[ACTOR], program[END], seat, observations)
-    size, noise = team.layers[program[END] - 1, OUTPUTS], choices.noise[seat]
+    size = team.layers[program[END] - 1, OUTPUTS]
+    act_on(team.scratch[output:], pitch, size, 0, len(observations), seat, masks, choices)
+
+
+@register_jitable(forceinline=True)
+def act_on(
+    outputs: Floats, pitch: int, size: int, first: int, stop: int, seat: int, masks: Flags,
+    choices: Choices,
+) -> None:  # fmt: skip
+    """The seat's action in worlds `first` to `stop`: clipped to [-1, 1], or one-hot in each group.
+
+    A world's `size` outputs start at world * pitch. Continuous ones have been through their tanh.
+    """
+    noise = choices.noise[seat]
     if choices.hold[seat] > ONE:
-        for world in range(len(observations)):
+        for world in range(first, stop):
             _keep_or_renew_noise(choices.streams[world, seat], choices.hold[seat])
-    if not program[DISCRETE]:
+    if choices.groups[seat, 0] == 0:
         unsigned_seat = np.uint64(seat)  # for the same reason as `unsigned`
         for i in unsigned(size):
-            for world in unsigned(len(observations)):
-                drawn = team.scratch[world * np.uint64(pitch) + np.uint64(output) + i]
+            for world in range(np.uint64(first), np.uint64(stop)):
+                drawn = outputs[world * np.uint64(pitch) + i]
                 if noise[i] > 0:
                     drawn += noise[i] * stream.normal(choices.streams[world, unsigned_seat])
                 choices.drawn[world, unsigned_seat, i] = drawn
                 choices.actions[world, unsigned_seat, i] = min(max(drawn, -ONE), ONE)
         return
-    for world in range(len(observations)):
-        logits, rng_state = team.scratch[world * pitch + output :], choices.streams[world, seat]
+    for world in range(first, stop):
+        logits, rng_state = outputs[world * pitch :], choices.streams[world, seat]
         action, chosen, at = choices.actions[world, seat], choices.drawn[world, seat], 0
         for count in choices.groups[seat]:
             if count == 0:
@@ -258,7 +275,8 @@ def decide(
             _plan(team, seat, observations, choices)
             agreeing |= team.programs[seat, PLANNING] == SAME
     if agreeing:
-        _agree(team, alive, choices)
+        for world in range(len(alive)):
+            agree(team.programs[:, PLANNING], world, alive, choices)
     for seat in range(len(team.programs)):
         if is_alive_anywhere(alive, seat):
             _act(team, seat, observations, masks, choices)

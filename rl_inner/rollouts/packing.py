@@ -45,7 +45,6 @@ SQUASH = 5  # whether tanh follows
 FIRST = 0  # the normaliser, which the planner's layers follow
 ACTOR, END = 1, 2  # the actor's first layer, and one past its last
 PLANNING = 3  # one of the modes below
-DISCRETE = 4
 
 UNPLANNED, LEARNED, SAME, RANDOM = range(4)
 _PLANNING = {"learned": LEARNED, "same": SAME, "random": RANDOM}
@@ -75,6 +74,10 @@ class _Layout(NamedTuple):
     programs: Integers  # one per architecture
     size: int  # of the padded weights
     pitch: int
+
+
+def planning_of(architecture: Architecture) -> int:
+    return _PLANNING[architecture.planner.mode] if architecture.planner else UNPLANNED
 
 
 def pack(members: Sequence[Member], policies: Mapping[str, Policy]) -> PackedTeam:
@@ -167,8 +170,7 @@ def _layout(architectures: tuple[Architecture, ...]) -> _Layout:
         rows += _rows(planner, slot) + _rows(actor, slot)
         if not architecture.discrete:  # the action is the tanh of the logits
             rows[-1][SQUASH] = True
-        planning = _PLANNING[architecture.planner.mode] if architecture.planner else UNPLANNED
-        programs.append([first, len(rows) - len(actor), len(rows), planning, architecture.discrete])
+        programs.append([first, len(rows) - len(actor), len(rows), planning_of(architecture)])
 
     size = 0
     for row in rows:

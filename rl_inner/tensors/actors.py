@@ -40,10 +40,13 @@ class Forward:
         self._planner = _segments(architecture.planner_layers)
 
     def logits(self, actor: Networks, seen: Tensor, preferences: Tensor | None = None) -> Tensor:
-        """-> [networks, batch, agents, actions], before any softmax or tanh"""
+        """-> [networks, batch, agents, actions], before any softmax or tanh
+
+        `preferences` are the planner's, or for a steered actor the team's.
+        """
         values = {OBSERVATION: seen}
         if preferences is not None:
-            values[PREFERENCE] = preferences
+            values[PREFERENCE] = values[TEAM_PREFERENCE] = preferences
         return _run(self._actor, actor, values)
 
     def concentrations(self, actor: Networks, seen: Tensor, team_preference: Tensor) -> Tensor:

@@ -1,5 +1,11 @@
-"""CUDA graphs around a learner's updates, so that thousands of small kernels are one launch."""
+"""CUDA graphs, in which a hundred small kernels are one launch.
 
+All of a process's graphs share a stream and its memory, and are dropped together: dropping one
+frees the stream's cuBLAS workspace, which the others still use (pytorch issue 193402).
+"""
+
+import functools
+import gc
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, NamedTuple
 
@@ -10,54 +16,93 @@ from maple_evo.rl_inner.peers import ALONE, Peers
 
 Tensors = dict[str, Tensor]
 Metrics = Mapping[str, Tensor | float]  # scalars; only compiled kernels give floats
-Updates = Callable[[Tensors], Metrics]
-KEPT = 8  # graphs, each with its own memory
+Work = Callable[[Tensors], Metrics]
+KEPT = 128  # graphs
 
 
 class Captured(NamedTuple):
     inputs: Tensors  # the memory that the graph reads
-    replay: Callable[[], None]
-    outputs: Metrics  # and the memory that it writes
+    graph: Any
+    outputs: Metrics  # and the memory that it writes, until another graph runs
+
+
+_known: dict[Hashable, Captured | None] = {}  # None until its second run
 
 
 class Graphs:
+    """One owner's."""
+
     def __init__(self, device: torch.device, peers: Peers = ALONE) -> None:
         """Replicas have none, since a graph cannot wait for other ranks."""
         self.active = device.type == "cuda" and peers.count == 1
-        self._stream: Any = torch.cuda.Stream(device) if self.active else None
-        self._known: dict[Hashable, Captured | None] = {}  # None until its second run
+        self._owner = object()
 
-    def run(self, updates: Updates, inputs: Tensors, key: Hashable = None) -> Metrics:
-        """`updates` may change tensors in place, but no Python state. All that it reads from Python
+    def run(self, work: Work, inputs: Tensors, key: Hashable = None) -> Metrics:
+        """`work` may change tensors in place, but no Python state. All that it reads from Python
         must follow from `key`. A new key or shape runs as it is, which warms it up for capture."""
         if not self.active:
-            return updates(inputs)
-        key = (key, *(tensor.shape for tensor in inputs.values()))
-        if key not in self._known:
-            if len(self._known) == KEPT:
-                del self._known[next(iter(self._known))]
-            self._known[key] = None
-            return self._aside(updates, inputs)
-        captured = self._known[key]
+            return work(inputs)
+        key = (self._owner, key, *(tensor.shape for tensor in inputs.values()))
+        if key not in _known:
+            if len(_known) >= KEPT:
+                drop_graphs()
+            _known[key] = None
+            return _aside(lambda: work(inputs))
+        captured = _known[key]
         if captured is None:
             fixed = {name: tensor.clone() for name, tensor in inputs.items()}
-            captured = self._known[key] = Captured(fixed, *self._capture(updates, fixed))
-        for name, tensor in inputs.items():
-            captured.inputs[name].copy_(tensor)
-        captured.replay()
-        return captured.outputs
+            captured = _known[key] = Captured(fixed, *_capture(lambda: work(dict(fixed))))
+        elif inputs:
+            torch._foreach_copy_(list(captured.inputs.values()), list(inputs.values()))
+        captured.graph.replay()
+        return {name: torch.as_tensor(value).clone() for name, value in captured.outputs.items()}
 
-    def _aside(self, updates: Updates, inputs: Tensors) -> Metrics:
-        """Run on the stream that will capture it."""
-        self._stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self._stream):
-            outputs = updates(inputs)
-        torch.cuda.current_stream().wait_stream(self._stream)
-        return outputs
 
-    def _capture(self, updates: Updates, inputs: Tensors) -> tuple[Callable[[], None], Metrics]:
-        """Nothing is computed yet. -> what replays it, and where the outputs will be"""
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=self._stream):
-            outputs = updates(dict(inputs))
-        return graph.replay, outputs
+def rounded_up(size: int, steps: int) -> int:
+    """To one of so many sizes for each doubling, since every shape needs a graph of its own."""
+    grain = max((1 << (size.bit_length() - 1)) // steps, 1)
+    return -(-size // grain) * grain
+
+
+def drop_graphs() -> None:
+    if _known:
+        _known.clear()
+        _pool.cache_clear()
+
+
+@functools.cache
+def _stream() -> Any:
+    return torch.cuda.Stream()
+
+
+@functools.cache
+def _pool() -> Any:
+    return torch.cuda.graph_pool_handle()
+
+
+def _aside(work: Callable[[], Metrics]) -> Metrics:
+    """On the graphs' stream, after all earlier work and before all later work."""
+    _stream().wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(_stream()):
+        outputs = work()
+    torch.cuda.current_stream().wait_stream(_stream())
+    return outputs
+
+
+def _capture(work: Callable[[], Metrics]) -> tuple[Any, Metrics]:
+    """Nothing is computed yet. -> the graph, and where its outputs will be
+
+    A garbage collection would abort the capture (pytorch issue 161037).
+    """
+    graph, was_collecting = torch.cuda.CUDAGraph(), gc.isenabled()
+    gc.disable()
+    try:
+        with torch.cuda.stream(_stream()):
+            graph.capture_begin(_pool())
+            try:
+                return graph, work()
+            finally:
+                graph.capture_end()
+    finally:
+        if was_collecting:
+            gc.enable()

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import torch
 
-from maple_evo.rl_inner.devices import DeviceError, own_gpu
+from maple_evo.rl_inner.devices import DeviceError, cpu_stands_in, own_gpu
 
 _thread = threading.local()
 
@@ -15,6 +15,8 @@ def choose_device(name: str) -> torch.device:
     """`auto` is the CPU."""
     if name != "cuda":
         return torch.device("cpu" if name == "auto" else name)
+    if cpu_stands_in():
+        return torch.device("cpu")
     if not torch.cuda.is_available():
         raise DeviceError("device: cuda needs a CUDA build of torch, and this one finds no GPU")
     device = torch.device("cuda", own_gpu(torch.cuda.device_count()))
@@ -22,9 +24,9 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
-def is_compiled(device: torch.device) -> bool:
-    """Whether our own kernels work there. On any other device, torch's do."""
-    return device.type == "cpu"
+def is_compiled(name: str) -> bool:
+    """Whether our own kernels work on that device. On any other, torch's do."""
+    return name in ("auto", "cpu")
 
 
 @contextmanager

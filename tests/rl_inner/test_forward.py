@@ -24,7 +24,7 @@ def decide(members, policies, observations, exploration=None, masks=None, alive=
     worlds, seats, _ = observations.shape
     width = max(policy.architecture.sizes[-1] for policy in policies)
     spec = SimpleNamespace(seats=range(seats), action_width=width, objectives=range(objectives))
-    spec.roles = [SimpleNamespace(groups=(width,))]
+    spec.roles = [SimpleNamespace(groups=(width,) if policies[0].architecture.discrete else ())]
     spec.seat_roles = [0] * seats
     choices = Choices.blank(spec, np.arange(worlds), exploration or Exploration())
     masks = np.ones(choices.actions.shape, bool) if masks is None else masks

@@ -1,0 +1,29 @@
+"""These tests run on a GPU where there is one. Elsewhere the CPU's tensors stand in for it."""
+
+import os
+
+import pytest
+
+from maple_evo.rl_inner.devices import has_a_gpu
+
+HAS_A_GPU, VISIBLE = has_a_gpu(), os.environ.get("CUDA_VISIBLE_DEVICES", "0")
+
+
+@pytest.fixture(autouse=True)
+def _a_gpu_in_sight(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", VISIBLE)
+    monkeypatch.setattr("maple_evo.engine.device_choice.has_a_gpu", has_a_gpu)
+    if not HAS_A_GPU:
+        monkeypatch.setenv("MAPLE_EVO_GPU_STAND_IN", "1")
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """Also where there is a GPU."""
+    monkeypatch.setenv("MAPLE_EVO_GPU_STAND_IN", "1")
+
+
+@pytest.fixture
+def real_gpu():
+    if not HAS_A_GPU:
+        pytest.skip("needs a GPU")
