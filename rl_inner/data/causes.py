@@ -3,6 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from maple_evo.rl_inner.arrays import (
+    beside,
+    doubles,
+    namespace,
+    on_host,
+)
 from maple_evo.rl_inner.data.replay import Floats
 from maple_evo.rl_inner.data.team_replay import Rows, TeamReplay
 
@@ -21,12 +27,12 @@ def explained(causes: NDArray[np.float64], effects: NDArray[np.float64]) -> NDAr
 
 
 def features(replay: TeamReplay, rows: Rows, seed: int) -> NDArray[np.float64]:
-    """Random features of each move, summed over the movers. -> [rows, FEATURES]"""
+    """Random features of each move, summed over the movers. -> [rows, FEATURES], on the host"""
     moves, present = described_moves(replay, rows)
     rng, width = np.random.default_rng(seed), moves.shape[2]
     weights = rng.standard_normal((width, FEATURES), np.float32) / np.float32(np.sqrt(width))
-    by_move = np.maximum(moves.reshape(-1, width) @ weights, 0).reshape(*present.shape, -1)
-    return (by_move * present[..., None]).sum(axis=1, dtype=float)
+    by_move = (moves.reshape(-1, width) @ beside(moves, weights)).clip(min=0)
+    return on_host(doubles(by_move.reshape(*present.shape, -1) * present[..., None]).sum(axis=1))
 
 
 def described_moves(replay: TeamReplay, rows: Rows) -> tuple[Floats, NDArray[np.bool_]]:
@@ -35,6 +41,7 @@ def described_moves(replay: TeamReplay, rows: Rows) -> tuple[Floats, NDArray[np.
     seen, identity, present = replay.movers(rows)
     following = replay.after(rows)
     change = replay.movers(following).observations - seen
-    is_last = np.broadcast_to((following == rows)[:, None, None], (*present.shape, 1))
+    xp = namespace(rows)
+    is_last = xp.broadcast_to((following == rows)[:, None, None], (*present.shape, 1))
     parts = [seen, change, replay.by_slot("actions", rows), identity, is_last]
-    return np.concatenate(parts, axis=2), present
+    return xp.concat(parts, axis=2), present

@@ -2,14 +2,17 @@
 
 import numpy as np
 
+from maple_evo.rl_inner.arrays import (
+    on_host,
+)
 from maple_evo.rl_inner.data.team_replay import Rows, TeamReplay
 
 
 class Episodes:
-    """Numbered from the oldest. They hold while nothing is added to the replay."""
+    """On the host, and numbered from the oldest. They hold while nothing is added to the replay."""
 
     def __init__(self, replay: TeamReplay) -> None:
-        self.is_last, self.order = replay.is_last, replay.rows.oldest_first()
+        self.is_last, self.order = on_host(replay.is_last), on_host(replay.rows.oldest_first())
         self._stops = np.flatnonzero(self.is_last[self.order]) + 1
         self.starts = np.append(0, self._stops[:-1])  # in `order`
         count = len(self._stops)

@@ -6,6 +6,15 @@ Most episodes wander and reach none, and would crowd the few that do out of a ba
 import numpy as np
 from numpy.typing import NDArray
 
+from maple_evo.rl_inner.arrays import (
+    beside,
+    doubles,
+    namespace,
+    on_host,
+    places,
+    rows_of,
+)
+from maple_evo.rl_inner.chance import chance_beside
 from maple_evo.rl_inner.data.causes import FEATURES, explained, features
 from maple_evo.rl_inner.data.team_replay import Rows, TeamReplay
 
@@ -21,16 +30,17 @@ def goal_objectives(replay: TeamReplay, rng: np.random.Generator) -> NDArray[np.
 
     -> [objectives]. The last is assumed until there are episodes enough to test it.
     """
-    ends = np.flatnonzero(replay.is_last)
-    is_early = replay.time[ends, None] < replay.longest - 1
+    ends = places(replay.is_last)
+    is_early = on_host(replay.time[ends, None] < replay.longest - 1)
     if not is_early.any():
         return np.zeros(replay.rewards.shape[1], np.bool_)
-    pay = _beyond_the_steady(replay)[ends]
+    pay = on_host(_beyond_the_steady(replay)[ends])
     is_goal = np.asarray(2 * ((pay != 0) & is_early).sum(axis=0) > (pay != 0).sum(axis=0))
     if not is_goal.any() or len(ends) < 2 * FEATURES:
         return is_goal
     chosen = rng.choice(len(ends), min(MOST_EPISODES, len(ends)), replace=False)
-    causes, pay = features(replay, ends[chosen], int(rng.integers(2**63))), pay[chosen]
+    causes = features(replay, ends[beside(ends, chosen)], int(rng.integers(2**63)))
+    pay = pay[chosen]
     return is_goal & (explained(causes - causes.mean(axis=0), pay - pay.mean(axis=0)) > SHOWN)
 
 
@@ -39,11 +49,11 @@ def _beyond_the_steady(replay: TeamReplay) -> NDArray[np.float64]:
 
     It is 0 for an objective that varies among those steps.
     """
-    before_last = replay.rewards[~replay.is_last]
+    before_last = rows_of(replay.rewards, places(~replay.is_last))
     if not len(before_last):
-        return np.zeros(replay.rewards.shape)
+        return doubles(namespace(before_last).zeros_like(replay.rewards))
     is_steady = (before_last == before_last[0]).all(axis=0)
-    return (replay.rewards - before_last[0].astype(float)) * is_steady
+    return (replay.rewards - doubles(before_last[0])) * is_steady
 
 
 def rows_toward_goals(
@@ -61,8 +71,9 @@ def rows_toward_goals(
     is_goal = goal_objectives(replay, rng)
     if not is_goal.any():
         return rows
-    pay = np.abs(_beyond_the_steady(replay)[:, is_goal])
+    xp, chance = namespace(rows), chance_beside(rows, rng)
+    pay = abs(_beyond_the_steady(replay)[:, beside(rows, np.flatnonzero(is_goal))])
     rows_left = replay.rows_left[rows]
-    share_of_most = (pay[(rows + rows_left) % len(replay)] / pay.max(axis=0)).max(axis=1)
-    is_drawn = rng.random(len(rows)) < FIRST_FLOOR * 2**doublings + share_of_most**3
-    return rows[is_drawn | (rows_left < ENDING)]
+    share_of_most = xp.max(pay[(rows + rows_left) % len(replay)] / xp.max(pay, axis=0), axis=1)
+    is_drawn = chance.random(rows.shape) < FIRST_FLOOR * 2**doublings + share_of_most**3
+    return rows[places(is_drawn | (rows_left < ENDING))]

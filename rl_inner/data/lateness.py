@@ -3,6 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from maple_evo.rl_inner.arrays import (
+    beside,
+    doubles,
+    namespace,
+    on_host,
+    places,
+)
 from maple_evo.rl_inner.data.causes import explained, features
 from maple_evo.rl_inner.data.goals import goal_objectives
 from maple_evo.rl_inner.data.team_replay import TeamReplay
@@ -18,16 +25,16 @@ def late_objectives(replay: TeamReplay, rng: np.random.Generator) -> NDArray[np.
     is_late = _has_paydays(replay) & ~goal_objectives(replay, rng)
     if replay.longest >= SHORTEST and not is_late.all():
         is_late |= _is_unexplained(replay, rng)
-    return is_late & replay.rewards.any(axis=0)
+    return is_late & on_host((replay.rewards != 0).any(axis=0))
 
 
 def _has_paydays(replay: TeamReplay) -> NDArray[np.bool_]:
     """It is paid only when an episode ends, or at a few fixed times."""
     time, is_last = replay.time, replay.is_last[:, None]
-    rows, objectives = np.nonzero((replay.rewards != 0) & ~is_last)
-    by_time = np.zeros((replay.longest, replay.rewards.shape[1]), np.bool_)
+    rows, objectives = namespace(time).nonzero((replay.rewards != 0) & ~is_last)
+    by_time = beside(time, np.zeros((replay.longest, replay.rewards.shape[1]), np.bool_))
     by_time[time[rows], objectives] = True
-    return (by_time[time] | is_last).mean(axis=0) <= RARE
+    return on_host((by_time[time] | is_last).sum(axis=0)) / len(time) <= RARE
 
 
 def _is_unexplained(replay: TeamReplay, rng: np.random.Generator) -> NDArray[np.bool_]:
@@ -36,13 +43,13 @@ def _is_unexplained(replay: TeamReplay, rng: np.random.Generator) -> NDArray[np.
     Changes are regressed, since a policy that earned much before tends to earn much now too.
     """
     rewards = replay.rewards
-    inner = np.flatnonzero(replay.rows_left >= 2)
+    inner = places(replay.rows_left >= 2)
     if len(inner) < FEWEST_ROWS:
         return np.zeros(rewards.shape[1], np.bool_)
     wanted = max(MOVES // replay.slots // replay.peers.count, FEWEST_ROWS)
-    rows = rng.choice(inner, min(wanted, len(inner)), replace=False)
+    rows = inner[beside(inner, rng.choice(len(inner), min(wanted, len(inner)), replace=False))]
     following, seed = replay.after(rows), int(rng.integers(2**63))
     causes = features(replay, following, seed) - features(replay, rows, seed)
-    changes = (rewards[following] - rewards[rows]).astype(float)
+    changes = on_host(doubles(rewards[following] - rewards[rows]))
     changes_often = (changes != 0).sum(axis=0) > FEWEST_ROWS / 10
     return changes_often & (explained(causes, changes) < EXPLAINED)

@@ -15,6 +15,12 @@ from maple_evo.archive.policy import OBSERVATION, Policy
 from maple_evo.archive.state import Stateful, Tree
 from maple_evo.envs.compiler import compiled
 from maple_evo.envs.spec import Role
+from maple_evo.rl_inner.arrays import (
+    beside,
+    is_on_host,
+    namespace,
+    on_host,
+)
 from maple_evo.rl_inner.peers import ALONE, Peers
 
 Floats = NDArray[np.float32]
@@ -43,18 +49,20 @@ class Terms(NamedTuple):
 
     def as_acted(self, observations: Floats) -> Floats:
         """Normalised as a policy does it, which tames nothing."""
+        mean, scale = beside(observations, self[:2])
         with np.errstate(over="ignore"):
-            normalised = observations - self.mean
-            normalised *= self.scale
-        return normalised.clip(-LIMIT, LIMIT, out=normalised)
+            normalised = observations - mean
+            normalised *= scale
+        return normalised.clip(-LIMIT, LIMIT)
 
     def tamed(self, observations: Floats) -> Floats:
         """The same, with wild readings brought near enough for a network to learn from them."""
         normalised = self.as_acted(observations)
-        if normalised.max(initial=0) > TAMED or normalised.min(initial=0) < -TAMED:
-            wild = (observations < self.lowest) | (observations > self.highest)
-            normalised[wild] = normalised[wild].clip(-TAMED, TAMED)
-        return normalised
+        if is_on_host(normalised) and np.abs(normalised).max(initial=0) <= TAMED:
+            return normalised
+        lowest, highest = beside(observations, self[2:])
+        is_wild = (observations < lowest) | (observations > highest)
+        return namespace(is_wild).where(is_wild, normalised.clip(-TAMED, TAMED), normalised)
 
 
 class Bands(Stateful):
@@ -117,12 +125,14 @@ class Normaliser(Stateful):
         """Chan et al.'s parallel update. observations: [count, size]
 
         Replicas must normalise alike, so all add the same sample of what they all have seen.
+        From a GPU too, only such a sample comes to the host.
         """
-        if peers.count > 1:
+        if peers.count > 1 or not is_on_host(observations):
             most = max(SHARED_READINGS // len(self._mean) // peers.count, FEWEST_SHARED)
             rng = np.random.default_rng([self._count, peers.number])
             chosen = rng.choice(len(observations), min(most, len(observations)), replace=False)
-            observations = np.concatenate(peers.gathered(observations[chosen]))
+            sample = on_host(observations[beside(observations, chosen)])
+            observations = np.concatenate(peers.gathered(sample))
         count, total = len(observations), self._count + len(observations)
         if count:
             rows = np.ascontiguousarray(observations, np.float32)

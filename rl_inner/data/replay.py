@@ -6,6 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maple_evo.archive.state import Stateful, Tree
+from maple_evo.rl_inner.arrays import (
+    HOST,
+    Array,
+    beside,
+    counting,
+    namespace,
+    on_host,
+)
 from maple_evo.rl_inner.data.trajectories import Experience, JointSteps
 
 Floats = NDArray[np.float32]
@@ -102,8 +110,9 @@ def n_step_joint(steps: JointSteps, count: int, gamma: float) -> JointTransition
 class Replay(Stateful):
     """The latest `capacity` rows of any named columns, as float32."""
 
-    def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
+    def __init__(self, capacity: int, home: Array = HOST) -> None:
+        """They are kept where `home` is."""
+        self._capacity, self.home = capacity, home
         self._added = 0
         self.columns: Columns = {}
 
@@ -112,11 +121,16 @@ class Replay(Stateful):
 
     def add(self, rows: Columns) -> None:
         count = min(len(rows["rewards"]), self._capacity)
-        places = (self._added + np.arange(count)) % self._capacity
+        start, xp = self._added % self._capacity, namespace(self.home)
+        fitting = min(count, self._capacity - start)  # before the ring's end
         for name, values in rows.items():
             if name not in self.columns:
-                self.columns[name] = np.zeros((self._capacity, values.shape[1]), np.float32)
-            self.columns[name][places] = values[len(values) - count :]
+                shape = (self._capacity, values.shape[1])
+                self.columns[name] = xp.zeros(shape, dtype=xp.float32, device=self.home.device)
+            latest = beside(self.home, values[len(values) - count :])
+            self.columns[name][start : start + fitting] = latest[:fitting]
+            if fitting < count:
+                self.columns[name][: count - fitting] = latest[fitting:]
         self._added += count
 
     def filled(self, name: str) -> Floats:
@@ -124,7 +138,7 @@ class Replay(Stateful):
 
     def oldest_first(self) -> NDArray[np.int64]:
         """The rows, in the order in which they came."""
-        return (self._added + np.arange(len(self))) % len(self)
+        return (self._added + counting(self.home, len(self))) % len(self)
 
     def sample(self, shape: tuple[int, ...], rng: np.random.Generator) -> Columns:
         """-> each column as [*shape, width]"""
@@ -133,7 +147,7 @@ class Replay(Stateful):
 
     def state(self) -> Tree:
         """Only the rows that are filled."""
-        filled = {name: values[: len(self)].copy() for name, values in self.columns.items()}
+        filled = {name: on_host(self.filled(name)).copy() for name in self.columns}
         return {"added": self._added, "columns": filled}
 
     def restore(self, state: Tree) -> None:

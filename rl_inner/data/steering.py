@@ -3,13 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from maple_evo.rl_inner.arrays import (
+    counting,
+    floats,
+)
+
 GAIN = 4  # gives the preference about the spread of a normalised observation
 IDENTITY_WIDTH = 16
 
 
 def encoded(preferences: NDArray[np.floating]) -> NDArray[np.float32]:
     """Preferences [..., objectives] as inputs, centred on the even one."""
-    return (GAIN * (preferences - 1 / preferences.shape[-1])).astype(np.float32)
+    return floats(GAIN * (preferences - 1 / preferences.shape[-1]))
 
 
 def identities(agents: int) -> NDArray[np.float32]:
@@ -26,7 +31,7 @@ def preferences_near(
     anchors: NDArray[np.float64], count: int, rng: np.random.Generator
 ) -> NDArray[np.float64]:
     """Around each anchor's in turn, so that they cover the simplex and reach its edges."""
-    taken = anchors[np.resize(rng.permutation(len(anchors)), count)]
+    taken = anchors[rng.permutation(len(anchors))[counting(anchors, count) % len(anchors)]]
     spacing = len(anchors) ** (-1 / max(anchors.shape[1] - 1, 1))
     moved = (taken + rng.uniform(-spacing, spacing, taken.shape)).clip(min=1e-6)
     return moved / moved.sum(axis=1, keepdims=True)

@@ -7,6 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maple_evo.envs.compiler import compiled
+from maple_evo.rl_inner.arrays import (
+    counting,
+    namespace,
+    rows_of,
+)
 from maple_evo.rl_inner.data.trajectories import Trajectories
 
 Floats = NDArray[np.float32]
@@ -37,18 +42,23 @@ def flatten(recorded: Sequence[Trajectories]) -> Steps:
     parts = [_flat(trajectories) for trajectories in recorded]
     if len(parts) == 1:
         return parts[0]
-    return Steps._make(np.concatenate(columns) for columns in zip(*parts, strict=True))
+    return Steps._make(
+        namespace(columns[0]).concat(columns) for columns in zip(*parts, strict=True)
+    )
 
 
 def _flat(played: Trajectories) -> Steps:
     (_, steps, seats), moves = played.acted.shape, played.moves()
-    episode, step = np.nonzero(played.acted.any(axis=2))
+    xp = namespace(played.acted)
+    episode, step = xp.nonzero(played.acted.any(axis=2))
+    last = xp.ones_like(episode, dtype=xp.bool)
+    last[:-1] = episode[1:] != episode[:-1]
 
     def taken(column: NDArray[Scalar]) -> NDArray[Scalar]:
-        return _rows(column, 2).take(episode * column.shape[1] + step, axis=0)
+        return rows_of(_rows(column, 2), episode * column.shape[1] + step)
 
     span = taken(moves.span)
-    after = ((episode * (steps + 1) + step)[:, None] + span) * seats + np.arange(seats)
+    after = ((episode * (steps + 1) + step)[:, None] + span) * seats + counting(span, seats)
     return Steps(
         observations=taken(played.observations),
         masks=taken(played.masks),
@@ -62,8 +72,8 @@ def _flat(played: Trajectories) -> Steps:
         terminated=taken(moves.terminated),
         span=span,
         continues=taken(moves.continues),
-        following=_rows(played.observations, 3).take(after, axis=0),
-        last=np.diff(episode, append=-1) != 0,
+        following=rows_of(_rows(played.observations, 3), after),
+        last=last,
     )
 
 

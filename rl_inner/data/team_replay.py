@@ -9,6 +9,18 @@ from maple_evo.archive.perception import Perception
 from maple_evo.archive.state import Stateful
 from maple_evo.envs.compiler import compiled
 from maple_evo.envs.spec import EnvSpec
+from maple_evo.rl_inner.arrays import (
+    HOST,
+    Array,
+    beside,
+    doubles,
+    integers,
+    is_on_host,
+    namespace,
+    on_host,
+    places,
+    rows_of,
+)
 from maple_evo.rl_inner.data.normaliser import normaliser_for
 from maple_evo.rl_inner.data.replay import Floats, Replay
 from maple_evo.rl_inner.data.steering import identities
@@ -31,17 +43,18 @@ class TeamReplay(Stateful):
 
     def __init__(
         self, moves: int, spec: EnvSpec, role: int, peers: Peers = ALONE,
-        perception: Perception | None = None,
+        perception: Perception | None = None, home: Array = HOST,
     ) -> None:  # fmt: skip
         """It has room for so many single agents' `moves`, and holds one replica's episodes.
 
-        With a `perception`, its observations are the features.
+        With a `perception`, its observations are the features. Its rows, and the indices that
+        select them, are where `home` is.
         """
-        self.peers = peers
+        self.peers, self.home = peers, home
         self.slots, self.discount = slots(spec, role), spec.discount
         self.has_choices = bool(spec.roles[role].groups)
         self.is_intricate = spec.is_intricate
-        self.rows = Replay(max(moves // self.slots, 1))
+        self.rows = Replay(max(moves // self.slots, 1), home)
         self.normaliser = normaliser_for(spec.roles[role], perception)
         self.identities = identities(spec.seat_roles.count(role))
         self.longest = 1  # episode so far, in steps
@@ -50,10 +63,12 @@ class TeamReplay(Stateful):
         return len(self.rows)
 
     def add(self, steps: TeamSteps) -> None:
-        self.normaliser.add(steps.observations[steps.agents != NOBODY], self.peers)
-        longest = self.peers.gathered(int(steps.time.max(initial=0)) + 1)
-        self.longest = max(self.longest, *longest)
-        if count := len(steps.time):
+        moves = steps.observations.reshape(-1, steps.observations.shape[2])
+        self.normaliser.add(rows_of(moves, places(steps.agents.ravel() != NOBODY)), self.peers)
+        count = len(steps.time)
+        longest = int(on_host(steps.time.max())) + 1 if count else 1
+        self.longest = max(self.longest, *self.peers.gathered(longest))
+        if count:
             self.rows.add({name: column.reshape(count, -1) for name, column in vars(steps).items()})
 
     @property
@@ -62,16 +77,16 @@ class TeamReplay(Stateful):
 
     @property
     def time(self) -> NDArray[np.int64]:
-        return self.rows.filled("time")[:, 0].astype(np.int64)
+        return integers(self.rows.filled("time")[:, 0])
 
     @property
     def rows_left(self) -> Rows:
         """In each one's episode."""
-        return self.rows.filled("rows_left")[:, 0].astype(np.int64)
+        return integers(self.rows.filled("rows_left")[:, 0])
 
     @property
     def is_last(self) -> NDArray[np.bool_]:
-        return self.rows_left == 0
+        return self.rows.filled("rows_left")[:, 0] == 0
 
     @property
     def terminated(self) -> NDArray[np.bool_]:
@@ -80,25 +95,26 @@ class TeamReplay(Stateful):
     def after(self, rows: Rows) -> Rows:
         """The next row of each one's episode. A last row is followed by itself."""
         is_last = self.rows.columns["rows_left"][rows, 0] == 0
-        return np.where(is_last, rows, (rows + 1) % len(self))
+        return namespace(rows).where(is_last, rows, (rows + 1) % len(self))
 
     def by_slot(self, name: str, rows: Rows) -> Floats:
         """A column of TeamSteps. -> [rows, slots, width]"""
         column = self.rows.columns[name]
         shape = (len(rows), self.slots, column.shape[1] // self.slots)
-        return column.take(rows, axis=0).reshape(shape)
+        return rows_of(column, rows).reshape(shape)
 
     def agents(self, rows: Rows) -> Rows:
         """[rows, slots]: each mover's number within the role, or NOBODY"""
-        return self.by_slot("agents", rows)[..., 0].astype(np.int64)
+        return integers(self.by_slot("agents", rows)[..., 0])
 
     def progress(self, rows: Rows) -> NDArray[np.float64]:
         """The time, as an input of about unit variance."""
-        return 3 * (self.rows.columns["time"][rows, 0].astype(float) / self.longest - 0.5)
+        return 3 * (doubles(self.rows.columns["time"][rows, 0]) / self.longest - 0.5)
 
     def moments(self, values: NDArray[np.float64]) -> tuple[NDArray[np.float64], ...]:
         """-> each column's mean and spread over all replicas, whose networks need the same units"""
-        sums = np.array([np.einsum("ij->j", values), np.einsum("ij,ij->j", values, values)])
+        xp = namespace(values)
+        sums = on_host(xp.stack([xp.einsum("ij->j", terms) for terms in (values, values * values)]))
         mean, square = self.peers.mean(sums / len(values))
         return mean, np.sqrt(np.maximum(square - mean**2, 0))
 
@@ -106,14 +122,20 @@ class TeamReplay(Stateful):
         """The discounted sum from each row to its episode's end, the oldest row first."""
         order, time = self.rows.oldest_first(), self.time
         waited = time[self.after(order)] - time[order]
-        returns = rewards[order]
-        _add_what_follows(returns, np.where(self.is_last[order], 0, gamma**waited))
+        returns = rows_of(rewards, order)
+        discounts = namespace(order).where(self.is_last[order], 0, gamma**waited)
+        if is_on_host(returns):
+            _add_what_follows(returns, discounts)
+        else:
+            _add_by_doubling(returns, discounts, self.longest)
         return returns
 
     def movers(self, rows: Rows) -> Movers:
         agents = self.agents(rows)
         observations = self.normaliser.current().tamed(self.by_slot("observations", rows))
-        return Movers(observations, self.identities.take(agents, axis=0), agents != NOBODY)
+        return Movers(
+            observations, rows_of(beside(rows, self.identities), agents), agents != NOBODY
+        )
 
 
 @compiled
@@ -121,3 +143,11 @@ def _add_what_follows(rewards: NDArray[np.float64], discounts: NDArray[np.float6
     for row in range(len(rewards) - 2, -1, -1):
         for objective in range(rewards.shape[1]):
             rewards[row, objective] += discounts[row] * rewards[row + 1, objective]
+
+
+def _add_by_doubling(rewards: Array, discounts: Array, longest: int) -> None:
+    """The same in a few passes over all rows, each of which doubles how far every sum reaches."""
+    for power in range(min(longest - 1, len(rewards) - 1).bit_length()):
+        reach = 2**power
+        rewards[:-reach] += discounts[:-reach, None] * rewards[reach:]
+        discounts[:-reach] = discounts[:-reach] * discounts[reach:]

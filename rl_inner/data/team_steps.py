@@ -2,17 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from maple_evo.archive.records import Team
 from maple_evo.envs.spec import EnvSpec
+from maple_evo.rl_inner.arrays import (
+    Array,
+    beside,
+    counting,
+    doubles,
+    floats,
+    namespace,
+    places,
+    rows_of,
+)
 from maple_evo.rl_inner.data.trajectories import Trajectories
 
 Floats = NDArray[np.float32]
-Scalar = TypeVar("Scalar", bound=np.generic)
 NOBODY = -1
 
 
@@ -65,34 +73,37 @@ def team_steps(
     pinned: Sequence[int],
     preferences: Floats,
 ) -> TeamSteps:
-    """preferences: [episodes, seats, objectives]. A pinned seat is left out."""
+    """preferences: [episodes, seats, objectives]. A pinned seat is left out.
+
+    The result is on the trajectories' device.
+    """
+    acted = _by_step([played.acted for played in trajectories])
+    xp = namespace(acted)
     lengths = np.concatenate(
         [np.full(len(played.acted), played.acted.shape[1]) for played in trajectories]
     )
-    ends = np.cumsum(lengths)
-    episode_of_step = np.repeat(np.arange(len(lengths)), lengths)
+    starts, ends = beside(acted, [lengths.cumsum() - lengths, lengths.cumsum()])
 
-    role_seats = np.flatnonzero(np.array(spec.seat_roles) == role)
-    moved = _by_step([played.acted for played in trajectories])[:, role_seats] & ~np.isin(
-        role_seats, pinned
-    )
-    steps = np.flatnonzero(moved.any(axis=1))
-    episodes, moved = episode_of_step[steps], moved[steps]
+    own_seats = np.flatnonzero(np.array(spec.seat_roles) == role)
+    role_seats = beside(acted, own_seats)
+    moved = acted[:, role_seats] & beside(acted, ~np.isin(own_seats, pinned))
+    steps = places(moved.any(axis=1))
+    episodes, moved = xp.searchsorted(ends, steps, side="right"), moved[steps]
     if spec.turn_based:
         agents = moved.argmax(axis=1)[:, None]
     else:
-        agents = np.where(moved, np.arange(len(role_seats)), NOBODY)
+        agents = xp.where(moved, counting(acted, len(role_seats)), NOBODY)
     seats = role_seats[agents]
-    places = steps[:, None] * len(spec.seats) + seats
+    moves = steps[:, None] * len(spec.seats) + seats
 
-    def of_movers(columns: list[NDArray[Scalar]], width: int) -> NDArray[Scalar]:
+    def of_movers(columns: list[Array], width: int) -> Array:
         column = _by_step(columns)
-        return column.reshape(-1, column.shape[2]).take(places, axis=0)[..., :width]
+        return rows_of(column.reshape(-1, column.shape[2]), moves)[..., :width]
 
-    earned = _by_step([played.objectives for played in trajectories]).cumsum(axis=0, dtype=float)
-    earned_before = np.vstack([np.zeros(earned.shape[1]), earned])
-    stops = np.minimum(np.append(steps[1:], ends[-1]), ends[episodes])
-    last_rows = episodes.searchsorted(episodes, "right") - 1
+    earned = _by_step([played.objectives for played in trajectories])
+    so_far = _by_step([doubles(played.objectives).cumsum(axis=1) for played in trajectories])
+    stops = xp.minimum(xp.concat([steps[1:], ends[-1:]]), ends[episodes])
+    last_rows = xp.searchsorted(episodes, episodes, side="right") - 1
     terminated = _by_step([played.terminated for played in trajectories])
     described = spec.roles[role]
     actions = described.actions.size
@@ -104,15 +115,16 @@ def team_steps(
             [t.masks[:, :-1] for t in trajectories], actions if described.groups else 0
         ),
         actions=of_movers([played.actions for played in trajectories], actions).clip(-1, 1),
-        agents=agents.astype(np.int32),
-        preferences=preferences[episodes[:, None], seats],
-        rewards=(earned_before[stops] - earned_before[steps]).astype(np.float32),
-        time=(steps - (ends - lengths)[episodes]).astype(np.int32),
-        rows_left=(last_rows - np.arange(len(steps))).astype(np.int32),
-        terminated=np.asarray(terminated[stops - 1].any(axis=1)),
+        agents=xp.astype(agents, xp.int32),
+        preferences=beside(acted, preferences)[episodes[:, None], seats],
+        rewards=floats(so_far[stops - 1] - so_far[steps] + earned[steps]),
+        time=xp.astype(steps - starts[episodes], xp.int32),
+        rows_left=xp.astype(last_rows - counting(acted, len(steps)), xp.int32),
+        terminated=terminated[stops - 1].any(axis=1),
     )
 
 
-def _by_step(columns: list[NDArray[Scalar]]) -> NDArray[Scalar]:
+def _by_step(columns: list[Array]) -> Array:
     """Several of [episodes, steps, ...] -> [all of their steps, ...]"""
-    return np.concatenate([column.reshape(-1, *column.shape[2:]) for column in columns])
+    rows = [column.reshape(-1, *column.shape[2:]) for column in columns]
+    return rows[0] if len(rows) == 1 else namespace(rows[0]).concat(rows)

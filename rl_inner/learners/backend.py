@@ -12,6 +12,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from maple_evo.rl_inner.arrays import (
+    Array,
+    on_host,
+)
 from maple_evo.rl_inner.learners import shared_actor
 from maple_evo.rl_inner.learners.planner_loss import planner_loss
 from maple_evo.rl_inner.learners.regression import Regression
@@ -37,6 +41,11 @@ class Backend:
     def __init__(self, device: torch.device) -> None:
         self.device = device
 
+    @property
+    def home(self) -> Array:
+        """An array of the kind in which a learner keeps its data."""
+        return torch.empty(0, device=self.device)
+
     def stack(self, parts: Mapping[str, NDArray[np.float64]], targets: bool = False) -> Stack:
         return Stack(parts, self.device, targets)
 
@@ -58,8 +67,9 @@ class Backend:
         rewards, values, final, continues, spans = channels
         steps = len(rewards)
         stop = (torch.arange(steps, device=rewards.device)[:, None] + spans.long()).clamp(max=steps)
-        totals = torch.nn.functional.pad(rewards.double().cumsum(dim=0), (0, 0, 1, 0))
-        earned = (totals.gather(0, stop) - totals[:-1]).float()
+        earned = rewards.clone()
+        for later in range(1, int(on_host(spans.max()))):  # only turns last several steps
+            earned[:-later] += rewards[later:] * (spans[:-later] > later)
         goes_on, ahead = continues & (stop < steps), stop.clamp(max=steps - 1)
         gains = earned + gamma * torch.where(goes_on, values.gather(0, ahead), final) - values
         weights = goes_on * (gamma * decay)

@@ -1,15 +1,14 @@
 """On-policy batches: a block's recorded steps, stacked and normalised for one role."""
 
-import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from maple_evo.envs.spec import EnvSpec
+from maple_evo.rl_inner.arrays import Array, beside, counting, floats, namespace, places, rows_of
 from maple_evo.rl_inner.data.normaliser import Normaliser, Terms, normaliser_for
 from maple_evo.rl_inner.data.perceived_steps import Perceptions, perceived_width
 from maple_evo.rl_inner.data.steps import Steps
@@ -42,6 +41,9 @@ class Views:
         self.agent = normaliser_for(spec.roles[role], perception)
         self.everyone = Normaliser(self.joint)
 
+    def _seats_beside(self, array: Array) -> Array | slice:
+        return self._seats if isinstance(self._seats, slice) else beside(array, self._seats)
+
     def _add(self, played: list[Steps]) -> tuple[Terms, Terms]:
         """-> an agent's terms and everyone's, for learning from these steps
 
@@ -51,32 +53,35 @@ class Views:
         agent_before, joint_before = self.agent.current(), self.everyone.current()
         for steps in played:
             seen = steps.observations
-            ours = seen[:, self._seats, : self._observed].reshape(-1, self._observed)
-            self.agent.add(ours.compress(steps.acted[:, self._seats].ravel(), axis=0), self._peers)
+            seats = self._seats_beside(seen)
+            ours = seen[:, seats, : self._observed].reshape(-1, self._observed)
+            self.agent.add(rows_of(ours, places(steps.acted[:, seats].ravel())), self._peers)
             self.everyone.add(seen.reshape(len(seen), -1), self._peers)
         return (
             self.agent.current()._replace(mean=agent_before.mean, scale=agent_before.scale),
             self.everyone.current()._replace(mean=joint_before.mean, scale=joint_before.scale),
         )
 
-    def batch(self, played: list[Steps], lesson: Lesson, device: torch.device, grain: int) -> Batch:
-        """An anchor whose episodes were shorter repeats them, up to a multiple of `grain` steps.
+    def batch(
+        self, played: list[Steps], lesson: Lesson, device: torch.device, length: int
+    ) -> Batch:
+        """Each anchor repeats its episodes, up to `length` steps.
 
         The `next_` views are those after the steps in `cut` alone, where an episode was truncated.
         `seen` is an agent's observation as its actor takes it. The steps are also added to the
         normalisers.
         """
         agent_terms, joint_terms = self._add(played)
-        seats, longest = self._seats, max(len(steps.last) for steps in played)
-        length = math.ceil(longest / grain) * grain
+        home = played[0].last
+        xp, seats, scale = namespace(home), self._seats_beside(home), beside(home, lesson.scale)
         rows = Steps._make(_filled(columns, length) for columns in zip(*played, strict=True))
         rows.last[:, -1] = True  # a repeat may stop midway
-        rows.continues[...] &= np.arange(length)[:, None] + rows.span < length
+        rows.continues[...] &= counting(home, length)[:, None] + rows.span < length
         truncated = rows.acted & ~rows.continues & ~rows.terminated
-        any_truncated = np.zeros_like(rows.last)
-        any_truncated[np.nonzero(truncated)[:2]] = True
-        cut = np.flatnonzero(any_truncated.any(axis=0))
-        batch: dict[str, NDArray[Any]] = {
+        any_truncated = truncated.any(axis=2)
+        cut = places(any_truncated.any(axis=0))
+        preferences = beside(home, lesson.preferences)[:, None]
+        batch: dict[str, Array] = {
             "acted": rows.acted[:, :, seats],
             "span": rows.span[:, :, seats],
             "continues": rows.continues[:, :, seats],
@@ -85,42 +90,37 @@ class Views:
             "truncated": truncated[:, :, seats],
             "actions": rows.actions[:, :, seats, : self._actions],
             "masks": rows.masks[:, :, seats, : self._actions],
-            "guide": rows.guide[:, :, seats] / lesson.scale,
+            "guide": rows.guide[:, :, seats] / scale,
             "task": rows.task[..., None],
-            "objectives": rows.objectives / lesson.scale,
-            "team_span": np.ones((len(played), length, 1)),
+            "objectives": rows.objectives / scale,
+            "team_span": xp.ones_like(rows.task[..., None]),
             "team_continues": ~rows.last[..., None],
             "team_truncated": (rows.last & any_truncated)[..., None],
-            "team_preference": np.repeat(lesson.preferences[:, None], length, axis=1),
+            "team_preference": xp.broadcast_to(preferences, rows.objectives.shape),
         }
         for given, prefix in ((rows.observations, ""), (rows.following[:, cut], "next_")):
             ours = given[:, :, seats, : self._observed]
             # The actor must see what it saw in play, or its own actions would seem improbable.
             batch[f"{prefix}seen"] = agent_terms.as_acted(ours)
-            who = np.broadcast_to(self._ids, (*ours.shape[:3], self._ids.shape[1]))
-            batch[f"{prefix}local"] = np.concatenate([agent_terms.tamed(ours), who], axis=-1)
+            who = xp.broadcast_to(beside(home, self._ids), (*ours.shape[:3], self._ids.shape[1]))
+            batch[f"{prefix}local"] = xp.concat([agent_terms.tamed(ours), who], axis=-1)
             everyone = given.reshape(*ours.shape[:2], 1, self.joint)
             batch[f"{prefix}joint"] = joint_terms.tamed(everyone)
         columns = {
-            name: np.ascontiguousarray(values, None if values.dtype == bool else np.float32)
+            name: values if values.dtype == xp.bool else floats(values)
             for name, values in batch.items()
         }
         return {
-            name: torch.from_numpy(column).to(device)
+            name: torch.as_tensor(column, device=device).contiguous()
             for name, column in (columns | {"cut": cut}).items()
         }
 
 
-def _filled(columns: Sequence[NDArray[Any]], length: int) -> NDArray[Any]:
+def _filled(columns: Sequence[Array], length: int) -> Array:
     """Each anchor's column, repeated up to `length` rows. -> [anchors, length, ...]"""
-    if len(columns) == 1 and len(columns[0]) == length:
-        return columns[0][None]
-    return np.stack(
-        [
-            column if len(column) == length else np.resize(column, (length, *column.shape[1:]))
-            for column in columns
-        ]
-    )
+    rows = counting(columns[0], length)
+    filled = [each if len(each) == length else rows_of(each, rows % len(each)) for each in columns]
+    return filled[0][None] if len(filled) == 1 else namespace(rows).stack(filled)
 
 
 class Course(NamedTuple):

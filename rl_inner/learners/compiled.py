@@ -14,6 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from maple_evo.rl_inner.arrays import HOST, Array
 from maple_evo.rl_inner.data.steps import advantages
 from maple_evo.rl_inner.kernels import backprop, planner, surrogate
 from maple_evo.rl_inner.kernels.adam import Trainable, adam
@@ -171,6 +172,10 @@ class _KnownLoss(torch.autograd.Function):
 class CompiledBackend(Backend):
     networks = CompiledNetworks
     regression = CompiledRegression
+
+    @property
+    def home(self) -> Array:
+        return HOST
 
     def stack(self, parts: Mapping[str, NDArray[np.float64]], targets: bool = False) -> Stack:
         return CompiledStack(parts, self.device, targets)

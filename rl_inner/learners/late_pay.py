@@ -15,6 +15,12 @@ from torch import Tensor
 from maple_evo.archive.policy import dense_shapes
 from maple_evo.archive.state import Stateful
 from maple_evo.envs.spec import EnvSpec
+from maple_evo.rl_inner.arrays import (
+    beside,
+    counting,
+    floats,
+    on_host,
+)
 from maple_evo.rl_inner.data.causes import described_moves
 from maple_evo.rl_inner.data.episodes import Episodes
 from maple_evo.rl_inner.data.lateness import late_objectives
@@ -66,9 +72,9 @@ class LatePay(Stateful):
         """
         is_late = self._is_late
         if not is_late.any():
-            return replay.rewards, np.arange(len(replay))
-        episodes = _Episodes(replay, self._device)
-        paid = episodes.totals(replay.rewards)
+            return replay.rewards, counting(replay.home, len(replay))
+        episodes, rewards = _Episodes(replay, self._device), on_host(replay.rewards)
+        paid = episodes.totals(rewards)
         spread = paid[episodes.whole].std(axis=0)
         surprise = (paid - paid[episodes.whole].mean(axis=0)) / np.where(spread > 0, spread, 1)
         lr = max(FIRST_LR / (1 + lessons / HALVING_LESSONS), LEAST_LR)
@@ -79,16 +85,16 @@ class LatePay(Stateful):
         moved = MOVED / math.sqrt(replay.peers.count)
         chosen = rng.permutation(episodes.whole)[: math.ceil(moved / episodes.moves)]
         rows, _ = episodes.rows_of(chosen)
-        rewards = np.where(is_late, 0, replay.rewards)
+        rewards = np.where(is_late, 0, rewards)
         if len(early := rows[~episodes.is_last[rows]]):
             chunks = np.array_split(early, math.ceil(len(early) * replay.slots / MOVES))
             shares = torch.cat([episodes.shares(self.network.frozen, chunk) for chunk in chunks])
-            rewards[early] += (shares - shares.mean(dim=0)).cpu().numpy() * spread * is_late
+            rewards[early] += on_host(shares - shares.mean(dim=0)) * spread * is_late
         # Where the discount has left almost nothing, it is not fully undone.
         last = episodes.last_rows
         rest = (paid - episodes.totals(rewards)) / episodes.worth[last].clip(min=0.02)
         rewards[last] += rest * is_late
-        return rewards, rows
+        return beside(replay.home, rewards), beside(replay.home, rows)
 
     def _update(
         self, episodes: "_Episodes", surprise: Floats, is_late: NDArray[np.bool_], lr: float,
@@ -109,7 +115,7 @@ class _Episodes(Episodes):
     def __init__(self, replay: TeamReplay, device: torch.device) -> None:
         super().__init__(replay)
         self._replay, self._device = replay, device
-        self.worth = (replay.discount**replay.time)[:, None].astype(np.float32)
+        self.worth = (replay.discount ** on_host(replay.time))[:, None].astype(np.float32)
         # With these factors, the outputs that explain an episode's pay are of order 1.
         self._factors = np.where(self.is_last, 0.3 / replay.slots, self.moves**-0.75)[:, None]
 
@@ -119,9 +125,10 @@ class _Episodes(Episodes):
 
     def shares(self, network: Networks, rows: Rows) -> Tensor:
         """-> [rows, objectives], summed over the movers"""
-        moves, present = described_moves(self._replay, rows)
+        moves, present = described_moves(self._replay, beside(self._replay.home, rows))
         outputs = network.mlp("v", self.tensor(moves)[None], RELU)[0]
-        return (outputs * self.tensor(present * self._factors[rows])[..., None]).sum(dim=1)
+        factors = self.tensor(present) * self.tensor(self._factors[rows])
+        return (outputs * factors[..., None]).sum(dim=1)
 
     def tensor(self, array: NDArray[np.generic]) -> Tensor:
-        return torch.from_numpy(array.astype(np.float32, copy=False)).to(self._device)
+        return torch.as_tensor(floats(array), device=self._device)

@@ -14,6 +14,10 @@ from maple_evo.archive.policy import Architecture, Policy
 from maple_evo.archive.records import Team
 from maple_evo.archive.state import Stateful
 from maple_evo.envs.contract import BatchedEnv
+from maple_evo.rl_inner.arrays import (
+    on_host,
+)
+from maple_evo.rl_inner.chance import chance_beside
 from maple_evo.rl_inner.data.perceived_steps import perceived, steps_to_predict
 from maple_evo.rl_inner.data.steps import Steps, flatten
 from maple_evo.rl_inner.data.trajectories import Trajectories
@@ -25,16 +29,16 @@ from maple_evo.rl_inner.learners.critic import Critic
 from maple_evo.rl_inner.learners.perceiver import Perceiver
 from maple_evo.rl_inner.learners.regression import Regression
 from maple_evo.rl_inner.learners.stack import average, descend, initial
-from maple_evo.rl_inner.rollout import Match, play
+from maple_evo.rl_inner.rollout import Match, play, play_in_place
 from maple_evo.rl_inner.rollouts.forward import Exploration
 from maple_evo.rl_inner.settings.on_policy import OnPolicySettings
 from maple_evo.rl_inner.tensors.actors import with_identity
-from maple_evo.rl_inner.tensors.graphs import Graphs, Metrics
+from maple_evo.rl_inner.tensors.graphs import Graphs, Metrics, rounded_up
 from maple_evo.rl_inner.tensors.networks import Networks
 from maple_evo.rl_inner.tensors.torch_device import training_mode
 
 Configured = TypeVar("Configured", bound=OnPolicySettings)
-GRAPH_STEPS = 256  # a graph has one shape, so on a GPU batches are filled up to multiples of this
+GRAPH_SIZES = 4  # of a batch on a GPU, for each doubling
 
 
 @dataclass(frozen=True)
@@ -136,7 +140,11 @@ class OnPolicyLearner(Stateful):
         try:
             request = next(rounds)
             while True:
-                request = rounds.send(play(self._env, *request, record=True).trajectories)
+                if any(self._perceptions):  # whose steps are worked out on the host
+                    played = play(self._env, *request, record=True)
+                else:
+                    played = play_in_place(self._env, *request)
+                request = rounds.send(played.trajectories)
         except StopIteration as end:
             return end.value
 
@@ -160,7 +168,7 @@ class OnPolicyLearner(Stateful):
                 self._episode_length = taken / sum(len(match.seeds) for match in request.matches)
             losses = self.learn(played, lesson, rng)
         anchors = self.anchors()
-        metrics = {name: float(loss) / len(played) for name, loss in losses.items()}
+        metrics = {name: float(on_host(loss)) / len(played) for name, loss in losses.items()}
         return Anchors(anchors.policies, anchors.members, metrics, env_steps)
 
     def _may_overrun(self, request: Request, lesson: Lesson, taken: int) -> bool:
@@ -193,11 +201,14 @@ class OnPolicyLearner(Stateful):
         self, recorded: list[Trajectories], lesson: Lesson, rng: np.random.Generator
     ) -> list[Steps]:
         """-> each anchor's steps. A perception learns first, so that the actor can follow it."""
-        spec, each, played = self._env.spec, len(recorded) // len(lesson.teams), []
-        for anchor in range(len(lesson.teams)):
+        spec, anchors, played = self._env.spec, len(lesson.teams), []
+        if spec.has_fixed_horizon:
+            whole = Trajectories.joined(recorded)
+            episodes = len(whole.acted) // anchors
+            recorded = [whole.between(n * episodes, (n + 1) * episodes) for n in range(anchors)]
+        each = len(recorded) // anchors
+        for anchor in range(anchors):
             parts = recorded[anchor * each : (anchor + 1) * each]
-            if spec.has_fixed_horizon:
-                parts = [Trajectories.joined(parts)]
             steps = flatten(parts)
             if self._perceivers:
                 perceiver = self._perceivers[anchor]
@@ -206,21 +217,25 @@ class OnPolicyLearner(Stateful):
                 steps = perceived(steps, spec, self._perceptions, self._role, perceiver.features)
             elif any(self._perceptions):
                 steps = perceived(steps, spec, self._perceptions, self._role, None)
-            steps.acted[:, list(lesson.pinned)] = False  # their moves are not this actor's
+            for seat in lesson.pinned:  # whose moves are not this actor's
+                steps.acted[:, seat] = False
             played.append(steps)
         return played
 
     def learn(self, played: list[Steps], lesson: Lesson, rng: np.random.Generator) -> Metrics:
-        """One batch's updates. Nothing is read back from the device. -> the last losses"""
-        grain = GRAPH_STEPS if self.graphs.active else 1
+        """One batch's updates. -> the last losses"""
+        length, minibatches = max(len(steps.last) for steps in played), self._settings.minibatches
         if self._peers.count > 1:  # all must make the same number of updates
-            grain = self._settings.minibatches
-        batch = self._views.batch(played, lesson, self._backend.device, grain)
+            length = math.ceil(length / minibatches) * minibatches
+        elif self.graphs.active:
+            length = rounded_up(length, GRAPH_SIZES)
+        batch = self._views.batch(played, lesson, self._backend.device, length)
         batch["shares"] = shares(batch["acted"])
         with training_mode():
             self._prepare(batch)
-            orders = [rng.permutation(batch["seen"].shape[1]) for _ in range(self._settings.epochs)]
-            batch["orders"] = torch.from_numpy(np.array(orders)).to(self._backend.device)
+            chance = chance_beside(self._backend.home, rng)
+            orders = [chance.permutation(length) for _ in range(self._settings.epochs)]
+            batch["orders"] = torch.stack(list(map(torch.as_tensor, orders)))
             kept = [name for name in batch if not name.startswith(("next_", "cut"))]
             return self.graphs.run(self._descend, {name: batch[name] for name in kept})
 

@@ -11,6 +11,9 @@ from torch import Tensor
 
 from maple_evo.archive.layers import Shapes
 from maple_evo.archive.state import Stateful, Tree
+from maple_evo.rl_inner.arrays import (
+    on_host,
+)
 from maple_evo.rl_inner.kernels.adam import BETA1, BETA2, EPSILON
 from maple_evo.rl_inner.peers import ALONE, Peers
 from maple_evo.rl_inner.tensors.networks import Networks
@@ -88,7 +91,7 @@ class Stack(Stateful):
         self._first[row] = self._second[row] = self._steps[row] = 0
 
     def rows(self) -> NDArray[np.float32]:
-        rows = self.weights.cpu().numpy().copy()
+        rows = on_host(self.weights)
         if not np.isfinite(rows).all():
             raise FloatingPointError("an anchor's weights are no longer finite; try a lower lr")
         return rows
@@ -103,7 +106,7 @@ class Stack(Stateful):
         }
 
     def state(self) -> Tree:
-        return {name: tensor.cpu().numpy().copy() for name, tensor in self._tensors().items()}
+        return {name: on_host(tensor) for name, tensor in self._tensors().items()}
 
     def restore(self, state: Tree) -> None:
         """In place, since compiled kernels and CUDA graphs hold on to this memory."""

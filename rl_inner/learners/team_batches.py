@@ -5,11 +5,24 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from maple_evo.rl_inner.arrays import (
+    Array,
+    beside,
+    counting,
+    doubles,
+    floats,
+    namespace,
+    on_host,
+    places,
+    rows_of,
+)
+from maple_evo.rl_inner.chance import chance_beside
 from maple_evo.rl_inner.data.replay import Floats
 from maple_evo.rl_inner.data.steering import encoded, preferences_near
 from maple_evo.rl_inner.data.team_replay import Rows, TeamReplay
 from maple_evo.rl_inner.kernels.fused_team_td3 import TeamBatch
 from maple_evo.rl_inner.learner import Lesson
+from maple_evo.rl_inner.peers import Peers
 from maple_evo.rl_inner.settings.team_td3 import TeamTd3Settings
 
 RELABELLED = 0.3  # the share of steps that are learned under another preference than their own
@@ -50,8 +63,12 @@ def _discount_for_a_gait(replay: TeamReplay, lessons: int) -> float:
 
 def falling(replay: TeamReplay) -> float:
     """From 0 if episodes run to their limit, to 1 if all steps lead to an earlier end."""
-    last_rows = (np.arange(len(replay)) + replay.rows_left) % len(replay)
-    return float(replay.peers.mean(replay.terminated[last_rows].mean(keepdims=True))[0] ** 2)
+    last_rows = (counting(replay.home, len(replay)) + replay.rows_left) % len(replay)
+    return float(_mean(replay.terminated[last_rows], replay.peers) ** 2)
+
+
+def _mean(counts: Array, peers: Peers) -> np.float64:
+    return peers.mean(on_host(counts.sum())[None] / len(counts))[0]
 
 
 def summed_rewards(replay: TeamReplay) -> int:
@@ -71,19 +88,19 @@ class TeamBatches:
 
         So many `lessons` came before this one.
         """
-        self._rows = rows
+        self._rows, self._xp = rows, namespace(rows)
         self._replay, self._lesson, self._settings = replay, lesson, settings
         self._time, self._is_last = replay.time, replay.is_last
         self._n_step = settings.n_step or summed_rewards(replay)
         self._gamma = training_discount(replay, lessons, settings.gamma)
 
         # The objective is the episode's return, so nothing follows its end, even at a time limit.
-        ends = np.flatnonzero(self._is_last)
+        ends = places(self._is_last)
         was_abandoned = (replay.discount ** self._time[ends] < FADED) & ~replay.terminated[ends]
         was_abandoned &= self._time[ends] < replay.longest - 1  # whole episodes come first
         self._has_future = ~self._is_last
-        self._has_future[ends[was_abandoned]] = True
-        self._rewards, self._units = self._standardised(rewards, ends[~was_abandoned])
+        self._has_future[ends] = was_abandoned
+        self._rewards, self._units = self._standardised(rewards, ends)
 
     def _standardised(self, rewards: Floats, ends: Rows) -> tuple[Floats, NDArray[np.float64]]:
         """-> rewards with a mean of 0 and a variance of at most 1 for each mover, and their units
@@ -92,37 +109,37 @@ class TeamBatches:
         and those that an early end misses. All policies then lose the same, and their order stays.
         """
         replay, time = self._replay, self._time
-        lasted = np.maximum(time[replay.after(np.arange(len(replay)))] - time, 1)  # steps, by row
-        usable = rewards[self._rows].astype(float)
-        per_row, spread = replay.moments(usable)
-        mean = per_row / replay.peers.mean(lasted[self._rows].mean(keepdims=True))
+        lasted = (time[replay.after(counting(time, len(replay)))] - time).clip(min=1)  # in steps
+        per_row, spread = replay.moments(doubles(rows_of(rewards, self._rows)))
+        mean = per_row / _mean(lasted[self._rows], replay.peers)
         size = np.where(spread > 1e-6 * np.abs(mean), spread, np.abs(mean))
         units = np.where(size > 0, size, 1) / np.sqrt(replay.slots)
-        lasted[ends] = replay.longest - time[ends]
+        lasted[ends] = self._xp.where(self._has_future[ends], 1, replay.longest - time[ends])
         worth = np.cumsum(self._gamma ** np.arange(float(replay.longest)))  # of 1, 2, ... steps
-        centred = rewards - worth[lasted - 1, None] * mean
+        centred = rewards - rows_of(beside(time, worth[:, None] * mean), lasted - 1)
         units = np.maximum(
             units, replay.moments(replay.returns(centred, self._gamma))[1] / RETURN_SPREAD
         )
-        return (centred / units).astype(np.float32), units
+        return floats(centred / beside(time, units)), units
 
     def draw(self, updates: int, rng: np.random.Generator) -> TeamBatch[Floats]:
         replay, steps = self._replay, self._settings.own_steps_per_batch(self._replay.slots)
-        rows = rng.choice(self._rows, updates * steps)
+        xp, rng = self._xp, chance_beside(self._rows, rng)
+        rows = self._rows[rng.integers(len(self._rows), size=updates * steps)]
         rewards, discounts, following = self._windows(rows)
         preferences = self._preferences(rows, rng)
-        weights = preferences * (self._units / self._lesson.scale)
+        weights = preferences * beside(rows, self._units / self._lesson.scale)
         weights /= weights.sum(axis=2, keepdims=True)
 
         def by_move(column: NDArray[np.generic]) -> Floats:
             moves = steps * replay.slots
-            shape = (updates, moves, column.size // (updates * moves))
-            return np.ascontiguousarray(column, np.float32).reshape(shape)
+            width = math.prod(column.shape) // (updates * moves)
+            return floats(column).reshape(updates, moves, width)
 
         def inputs_and_time(at: Rows) -> tuple[Floats, Floats, NDArray[np.bool_]]:
             seen, identities, present = replay.movers(at)
-            inputs = np.concatenate([seen, identities, encoded(preferences)], axis=2)
-            return by_move(inputs), by_move(np.repeat(replay.progress(at), replay.slots)), present
+            inputs = xp.concat([seen, identities, encoded(preferences)], axis=2)
+            return by_move(inputs), by_move(xp.repeat(replay.progress(at), replay.slots)), present
 
         inputs, time, present = inputs_and_time(rows)
         next_inputs, next_time, next_present = inputs_and_time(following)
@@ -146,15 +163,16 @@ class TeamBatches:
 
     def _windows(self, rows: Rows) -> tuple[Floats, Floats, Rows]:
         """-> the sum of up to n rewards, the discount on what follows, and the row that does"""
-        rewards = np.zeros((len(rows), len(self._units)), np.float32)
-        discounts = np.ones(len(rows), np.float32)
+        xp, device = self._xp, rows.device
+        rewards = xp.zeros((len(rows), len(self._units)), dtype=xp.float32, device=device)
+        discounts = xp.ones(len(rows), dtype=xp.float32, device=device)
         for _ in range(self._n_step):
             # An abandoned episode's last row stands for all that would have come from there on.
             is_stand_in = self._is_last[rows] & self._has_future[rows]
-            rewards += np.where(is_stand_in, 0, discounts)[:, None] * self._rewards[rows]
+            rewards += xp.where(is_stand_in, 0, discounts)[:, None] * self._rewards[rows]
             following = self._replay.after(rows)
             waited = self._time[following] - self._time[rows]
-            discounts *= np.where(self._has_future[rows], self._gamma**waited, 0)
+            discounts *= xp.where(self._has_future[rows], self._gamma**waited, 0)
             rows = following
         return rewards, discounts, rows
 
@@ -162,7 +180,7 @@ class TeamBatches:
         """[rows, slots, objectives]. A move's worth depends on what is done next, and by whom, so
         most are learned under the preference that they were made for."""
         as_played = self._replay.by_slot("preferences", rows)
-        others = preferences_near(self._lesson.preferences, len(rows), rng).astype(np.float32)
+        others = floats(preferences_near(beside(rows, self._lesson.preferences), len(rows), rng))
         is_relabelled = rng.random((len(rows), 1, 1)) < RELABELLED
-        is_kept = as_played.any(axis=2, keepdims=True) & ~is_relabelled
-        return np.where(is_kept, as_played, others[:, None])
+        is_kept = (as_played != 0).any(axis=2, keepdims=True) & ~is_relabelled
+        return self._xp.where(is_kept, as_played, others[:, None])

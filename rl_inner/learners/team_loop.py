@@ -12,6 +12,10 @@ from maple_evo.archive.policy import Policy
 from maple_evo.archive.records import Team
 from maple_evo.archive.state import Stateful
 from maple_evo.envs.contract import BatchedEnv
+from maple_evo.rl_inner.arrays import (
+    HOST,
+    on_host,
+)
 from maple_evo.rl_inner.data.goals import rows_toward_goals
 from maple_evo.rl_inner.data.replay import Floats
 from maple_evo.rl_inner.data.steering import GAIN
@@ -25,7 +29,7 @@ from maple_evo.rl_inner.learners.late_pay import LatePay
 from maple_evo.rl_inner.learners.perceiver import Perceiver
 from maple_evo.rl_inner.learners.team_batches import TeamBatches, falling, training_discount
 from maple_evo.rl_inner.learners.team_td3 import TeamTd3
-from maple_evo.rl_inner.rollout import play
+from maple_evo.rl_inner.rollout import play_in_place
 from maple_evo.rl_inner.settings.team_td3 import TeamTd3Settings
 from maple_evo.rl_inner.tensors.graphs import Graphs, Metrics, Tensors
 from maple_evo.rl_inner.tensors.torch_device import training_mode
@@ -48,7 +52,8 @@ class TeamLearner(Stateful):
         self._seats = spec.seat_roles.count(role)
         self._chunk = settings.updates_at_once(spec, role)
         perception, seen = self._architecture.perception, self._architecture.sizes[0]
-        self._replay = TeamReplay(settings.replay, spec, role, block.peers, perception)
+        home = HOST if perception else backend.home  # as a perception's episodes are
+        self._replay = TeamReplay(settings.replay, spec, role, block.peers, perception, home)
         self.algorithm = algorithm(settings, spec, role, backend, rng)
         self.algorithm.actor.peers = self.algorithm.critics.peers = block.peers
         self._late_pay = LatePay(spec, role, seen, settings.critic_hidden, backend, rng)
@@ -124,7 +129,7 @@ class TeamLearner(Stateful):
                 self._add_to_average()
         return replace(
             self.anchors(),
-            metrics={name: float(value) for name, value in metrics.items()},
+            metrics={name: float(on_host(value)) for name, value in metrics.items()},
             env_steps=sum(each.steps for each in found),
             cut_short=is_cut_short,
             findings=Findings.joined(found),
@@ -160,7 +165,7 @@ class TeamLearner(Stateful):
         episodes = self._settings.own_episodes(lesson.exploring.episodes)
         seeds = rng.integers(TRAINING_SEEDS, size=episodes)
         matches = lesson.exploring.matches(spec, anchors, seeds, rng)
-        played = play(self._env, matches, {**lesson.partners, policy.id: policy}, record=True)
+        played = play_in_place(self._env, matches, {**lesson.partners, policy.id: policy})
         preferences = preferences_of(
             [m.team for m in matches], [len(m.seeds) for m in matches], len(spec.objectives)
         )
@@ -176,7 +181,7 @@ class TeamLearner(Stateful):
         self._lessons += 1
 
     def learn(self, lesson: Lesson, rng: np.random.Generator, is_first: bool = True) -> Metrics:
-        """One round's updates. Nothing is read back from the device."""
+        """One round's updates."""
         settings, replay, actor_lr = self._settings, self._replay, self._settings.lr
         if lesson.replacements and is_first:
             self._take(Counter(lesson.replacements.values()).most_common(1)[0][0])
@@ -205,11 +210,16 @@ class TeamLearner(Stateful):
         return metrics
 
     def _descend(self, drawn: TeamBatch[Floats], actor_lr: float) -> Metrics:
-        batch = {name: torch.from_numpy(c).to(self._device) for name, c in drawn._asdict().items()}
-        since_actor = self._updates % self._settings.policy_delay
-        self._updates += len(drawn.inputs)
-        updates = partial(self._run_updates, since_actor, actor_lr)
-        return self.graphs.run(updates, batch, (since_actor, actor_lr))
+        """On a GPU each update is one small graph. The CPU takes all of them in one call."""
+        at_once = 1 if self.graphs.active else len(drawn.inputs)
+        columns = (torch.as_tensor(c, device=self._device).split(at_once) for c in drawn)
+        for batch in zip(*columns, strict=True):
+            since_actor = self._updates % self._settings.policy_delay
+            self._updates += at_once
+            updates = partial(self._run_updates, since_actor, actor_lr)
+            named = dict(zip(drawn._fields, batch, strict=True))
+            metrics = self.graphs.run(updates, named, (since_actor, actor_lr))
+        return metrics
 
     def _run_updates(self, since_actor: int, actor_lr: float, batch: Tensors) -> Metrics:
         return {

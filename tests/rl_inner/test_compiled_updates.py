@@ -15,7 +15,7 @@ from maple_evo.rl_inner.learners.planner_loss import dirichlet_log_density
 from maple_evo.rl_inner.learners.regression import Regression
 from maple_evo.rl_inner.learners.stack import initial
 
-from lessons import CASES, learner, lesson, weights
+from lessons import CASES, draw_as_the_host_does, learner, lesson, weights
 
 IS_COMPILED = "maple_evo.rl_inner.tensors.torch_device.is_compiled"
 COMPILED, PLAIN = CompiledBackend(torch.device("cpu")), Backend(torch.device("cpu"))
@@ -39,6 +39,7 @@ def test_compiled_lessons_train_as_torch_does(name, task, keys, monkeypatch):
     if task == "doors:task":
         monkeypatch.setattr("lessons.PREFERENCES", np.ones((2, 1)))
     compiled = learner(name, task, lr=1e-4, **keys)
+    draw_as_the_host_does(monkeypatch)
     monkeypatch.setattr(IS_COMPILED, lambda _: False)
     plain = learner(name, task, lr=1e-4, **keys)
     for seed in range(2):

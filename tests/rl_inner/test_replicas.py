@@ -9,6 +9,7 @@ import torch
 
 from maple_evo.archive.records import Team
 from maple_evo.pool.held_block import HeldBlock
+from maple_evo.rl_inner.arrays import counting
 from maple_evo.rl_inner.data.normaliser import Normaliser
 from maple_evo.rl_inner.exploring import Exploring
 from maple_evo.rl_inner.kernels.fused_team_td3 import TeamBatch
@@ -31,17 +32,19 @@ def test_two_halves_of_a_batch_make_the_updates_of_the_whole(compiled, monkeypat
     whole, *halves = (learner("team", "catch", batch=64) for _ in range(3))
     given, before = lesson(whole, "catch"), weights(whole)
     whole._replay.add(given.team_steps)
-    replay, rows = whole._replay, np.arange(len(whole._replay))
+    replay, rows = whole._replay, counting(whole._replay.home, len(whole._replay))
     drawn = TeamBatches(replay, replay.rewards, rows, given, whole._settings, 0).draw(
         6, np.random.default_rng(0)
     )
     calls = []
     for number, half in enumerate(halves):
         half.algorithm.actor.peers = half.algorithm.critics.peers = TakingTurns(number, 2)
-        columns = (torch.tensor(np.split(column, 2, axis=1)[number]) for column in drawn)
+        columns = (
+            torch.as_tensor(np.split(column, 2, axis=1)[number]).contiguous() for column in drawn
+        )
         calls.append(partial(half.algorithm.updates, TeamBatch(*columns), 0, 1e-3))
     in_step(calls, OneRank())
-    whole.algorithm.updates(TeamBatch(*map(torch.tensor, drawn)), 0, 1e-3)
+    whole.algorithm.updates(TeamBatch(*map(torch.as_tensor, drawn)), 0, 1e-3)
     assert np.abs(weights(whole) - before).max() > 1e-3
     np.testing.assert_array_equal(*map(weights, halves))
     np.testing.assert_allclose(weights(halves[0]), weights(whole), atol=2e-5)

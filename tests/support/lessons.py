@@ -9,6 +9,7 @@ from maple_evo.archive.records import Team
 from maple_evo.envs.registry import build_env
 from maple_evo.envs.settings import EnvSettings
 from maple_evo.methods.choice import LEARNERS
+from maple_evo.rl_inner.arrays import beside
 from maple_evo.rl_inner.data.team_steps import team_steps
 from maple_evo.rl_inner.data.trajectories import Experience
 from maple_evo.rl_inner.learner import Block, Lesson
@@ -29,7 +30,7 @@ def environment(name):
 def learner(name, task, device="cpu", **keys):
     if name == "shared":
         return learner("td3", task, device, shared=True, **keys)
-    env, sizes = environment(task), {"hidden": [9, 32], "critic_hidden": [32]}
+    env, sizes = environment(task).on(device), {"hidden": [9, 32], "critic_hidden": [32]}
     if name == "team":
         settings = TeamTd3Settings(**shrunk(LEARNERS, "td3", **sizes, **keys))
     else:
@@ -51,6 +52,20 @@ def lesson(trainer, task, seed=0):
     steps = team_steps(trajectories, env.spec, 0, (), played_for)
     scale = np.ones(PREFERENCES.shape[1])
     return Lesson(PREFERENCES, scale, seed, experience, teams, team_steps=steps)
+
+
+def draw_as_the_host_does(monkeypatch):
+    """A device has other random numbers. With the host's, the two can be compared."""
+
+    class Copied:
+        def __init__(self, rng, tensor):
+            self.rng, self.tensor = rng, tensor
+
+        def __getattr__(self, name):
+            draw = getattr(self.rng, name)
+            return lambda *given, **keys: beside(self.tensor, draw(*given, **keys))
+
+    monkeypatch.setattr("maple_evo.rl_inner.chance.Chance", Copied)
 
 
 def weights(trainer, name="weights"):
