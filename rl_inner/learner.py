@@ -183,6 +183,10 @@ class LearnerSettings(Settings, ABC):
         """With the defaults that depend on the run's width, which so many `blocks` share."""
         return self
 
+    def gpu_sizes(self, spec: EnvSpec, anchors: int) -> dict[str, Any]:
+        """After `fitted`: the values with which its lessons fill a GPU, if they can."""
+        return {}
+
     @property
     def copies(self) -> int:
         """The replicas of each block."""

@@ -25,6 +25,7 @@ from maple_evo.seeds import MAX_EPISODES
 
 REPORT_SHARE = 0.5
 MOST_WIDTH = 4096
+FEWEST_GPU_GENERATIONS = 10
 _WIDTH: TypeAdapter[int] = TypeAdapter(Annotated[Count, Field(le=MOST_WIDTH)])
 Episodes = Annotated[Count, Field(ge=2, le=MAX_EPISODES)]  # one episode has no standard error
 Name = Annotated[str, Field(coerce_numbers_to_str=True)]
@@ -73,13 +74,13 @@ def _width(given: object) -> object:
         raise ValueError(f"should be auto, or a whole number from 1 to {MOST_WIDTH}") from None
 
 
-def _method(given: object, info: ValidationInfo) -> MethodSettings:
+def _chosen_method(given: object, info: ValidationInfo) -> MethodSettings:
     return choose(given, info, METHODS, MethodSettings)  # type: ignore[type-abstract]
 
 
 class Config(Settings):
     env: Annotated[EnvSettings, BeforeValidator(_named)]
-    method: Annotated[SerializeAsAny[MethodSettings], PlainValidator(_method)]
+    method: Annotated[SerializeAsAny[MethodSettings], PlainValidator(_chosen_method)]
     budget: Budget = Budget(generations=300)
     """steps, generations, minutes: the first one reached ends the run."""
     seed: Whole = 0
@@ -89,7 +90,7 @@ class Config(Settings):
     width: Annotated[Literal["auto"] | int, PlainValidator(_width)] = "auto"
     """How many ranks the run is shaped to fill; auto is the first launch's cores, at least 4."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """Where learners train and native tasks run: auto, cpu or cuda."""
+    """Where learners train and native tasks run: cpu, cuda, or auto for a GPU where it gains."""
     evaluate_on_cpu: bool = False
     """With cuda, evaluate teams on the CPU, so that ranks without a learner need no GPU."""
     report_episodes: Episodes | None = None
@@ -106,7 +107,9 @@ class Config(Settings):
     def resolved(self, spec: EnvSpec, cores: int = 1) -> Self:
         """With the defaults that depend on the environment, and on the launch's `cores`."""
         width = max(cores, DEFAULT_WIDTH) if self.width == "auto" else self.width
-        method = self.method.resolved(spec, partial(tuned_defaults, self.env.name))
+        if self.width == "auto" and self.device == "cuda" and spec.plays_many_worlds:
+            width = 1
+        method = self._for_a_gpu(spec) or self._method(spec)
         filled = {
             "width": width,
             "method": method.widened(spec, width, written=self.method),
@@ -114,6 +117,25 @@ class Config(Settings):
             "report_share": self.final_share,
         }
         return self.model_copy(update=filled)
+
+    def _method(self, spec: EnvSpec) -> MethodSettings:
+        return self.method.resolved(spec, partial(tuned_defaults, self.env.name))
+
+    def _for_a_gpu(self, spec: EnvSpec) -> MethodSettings | None:
+        """Such generations take many steps, and a small budget of steps would end in the first."""
+        if self.device != "cuda" or self.width not in ("auto", 1) or not spec.plays_many_worlds:
+            return None
+        method = self._method(spec).for_a_gpu(spec, written=self.method)
+        if method and self.budget.steps:
+            steps = method.steps_per_generation(spec, spec.horizon or 1)
+            return method if self.budget.steps >= FEWEST_GPU_GENERATIONS * steps else None
+        return method
+
+    def fills_a_gpu(self, spec: EnvSpec) -> bool:
+        return self._for_a_gpu(spec) is not None
+
+    def on(self, device: str) -> Self:
+        return self.model_copy(update={"device": device})
 
     @property
     def final_share(self) -> float:

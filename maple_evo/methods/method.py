@@ -79,6 +79,10 @@ class MethodSettings(Settings, ABC):
         """After `resolved`, shaped to fill so many ranks. The keys that were `written` stay."""
         return self
 
+    def for_a_gpu(self, spec: EnvSpec, written: Self) -> Self | None:
+        """After `resolved`, shaped to fill one GPU with a compiled task; None if it cannot be."""
+        return None
+
     @abstractmethod
     def memory(self, spec: EnvSpec, outlook: Outlook) -> MemoryUse:
         """What the population, its learners and the front's policies need. It allocates none."""

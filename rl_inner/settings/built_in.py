@@ -34,6 +34,10 @@ class BuiltInSettings(LearnerSettings):
         chosen = self.with_defaults({"convolve": has_images and self.can_perceive})
         return LearnerSettings.fitted(chosen, spec)
 
+    @property
+    def perceives(self) -> bool:
+        return self.memory or self.convolve
+
     def perception(self, spec: EnvSpec, role: int) -> Perception | None:
         return perception_of(spec.roles[role], self.memory, self.convolve)
 

@@ -20,12 +20,13 @@ from maple_evo.rl_inner.learner import (
     team_step_bytes,
 )
 from maple_evo.rl_inner.settings.built_in import BuiltInSettings
-from maple_evo.rl_inner.settings.replicas import Replicas, on_policy_shares, part
+from maple_evo.rl_inner.settings.replicas import LONGEST_STEP, Replicas, on_policy_shares, part
 
 # Steps of an environment that is not compiled are costly, so each is used more.
 COSTLY = {"steps": 1024, "rounds": 1, "epochs": 6, "lr": 1e-3}
 USEFUL_REPLICAS = 63  # past this, each would have only an episode or two
 PERCEIVED_BATCHES, PERCEIVED_VALUES = 16, 16_000_000  # the most that a perception keeps
+GPU_MOVES, GPU_VALUES = 2**19, 2**25  # the most in a batch on a GPU, over all anchors
 BATCH_COPIES = 4.5  # of the steps: flattened, stacked, and as the actor and the critics see them
 
 
@@ -86,6 +87,14 @@ class OnPolicySettings(BuiltInSettings):
             )
         ranks = width - 1 if spec.has_cheap_steps and width > DEFAULT_WIDTH else 1
         return self.with_defaults({"replicas": min(max(ranks // blocks, 1), USEFUL_REPLICAS)})
+
+    def gpu_sizes(self, spec: EnvSpec, anchors: int) -> dict[str, Any]:
+        """As with replicas, a larger batch takes longer steps."""
+        if self.perceives or self.copies > 1:
+            return {}
+        moves = min(GPU_MOVES, GPU_VALUES // spec.observation_width)
+        steps = max(moves // (anchors * len(spec.seats)), self.steps)
+        return {"steps": steps, "lr": self.lr * min(math.sqrt(steps / self.steps), LONGEST_STEP)}
 
     def of_a_replica(self) -> Self:
         """The settings by which each one learns."""

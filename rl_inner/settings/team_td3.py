@@ -32,6 +32,11 @@ INTRICATE = {"hidden": (128, 128), "critic_hidden": (128, 128), "lr": 7e-4, "tau
 INTRICATE_UPDATES = 2  # times the usual
 PERCEIVING_BYTES = 100_000_000  # a lesson's observations in several forms, and activations
 USEFUL_REPLICAS = 24  # past this, messages cost more than further replicas save
+# On a GPU, an update takes about as long on these many moves as on a few.
+GPU_MOVES, GPU_VALUES = 8192, 2**20  # the most in a batch
+GPU_REPLAY, GPU_REPLAY_BYTES = 4_000_000, 1_000_000_000
+GPU_STEPPING = {"updates": 25, "tau": 0.2, "policy_delay": 1}
+GPU_LR, GPU_DISCRETE_LR = 0.012, 2e-3
 EAGER_LESSONS, LEAST_SHARE = 200, 1 / 4  # after so many, its updates fall, down to this share
 
 
@@ -68,6 +73,15 @@ class TeamTd3Settings(SharedTd3Settings):
         else:
             ranks = width // 4
         return self.with_defaults({"replicas": min(max(ranks // blocks, 1), USEFUL_REPLICAS)})
+
+    def gpu_sizes(self, spec: EnvSpec, anchors: int) -> dict[str, Any]:
+        if self.perceives or self.copies > 1:
+            return {}
+        return GPU_STEPPING | {
+            "batch": max(min(GPU_MOVES, GPU_VALUES // spec.observation_width), self.batch),
+            "replay": max(min(GPU_REPLAY, GPU_REPLAY_BYTES // self._move_bytes(spec)), 1),
+            "lr": GPU_DISCRETE_LR if spec.has_discrete_actions else GPU_LR,
+        }
 
     def of_a_replica(self, spec: EnvSpec) -> Self:
         """The settings by which each one learns."""

@@ -75,6 +75,12 @@ class PopulationSettings(FlatKeys):
         learner = self.learner.widened(spec, width if self.learners_play else 1, blocks)
         return self.model_copy(update={"block": block, "learner": learner})
 
+    def for_a_gpu(self, spec: EnvSpec, written: Self) -> Self | None:
+        if not (self.learners_play and (sizes := self.learner.gpu_sizes(spec, self.teams))):
+            return None
+        sizes["block"] = self.teams
+        return self.with_values({key: sizes[key] for key in sizes if not written.is_set(key)})
+
     def _check_preference(self, preference: tuple[float, ...], spec: EnvSpec) -> None:
         if len(preference) != len(spec.objectives) or not any(preference):
             names = ", ".join(spec.objective_names)

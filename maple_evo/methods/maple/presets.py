@@ -49,6 +49,8 @@ STEERED = UNSTEERED | {
 }
 INTRICATE = {"exploration_steps": 1000, "episodes": 1, "heats": 1, "exploring_share": 0.8}
 STEERED_ANCHORS = {1: 4, 2: 16, 3: 21, 4: 24}  # by the number of objectives
+ON_A_GPU = {"lessons": 16, "episodes": 128, "heats": 1}
+GPU_EXPLORED_MOVES, GPU_EXPLORED_VALUES = 819_200, 2**25  # the most for one lesson
 SCOUTED_MOVES = 64_000  # by all seats, in a generation
 SCOUTED_CHOICES = 2048  # seats times actions, past which a batch of scripts takes over 250 MB
 
@@ -63,6 +65,13 @@ def can_scout(spec: EnvSpec, learners: Sequence[LearnerSettings]) -> bool:
     shapes = [learner.architecture(spec, 0) for learner in learners]
     discrete = all(role.actions.kind == "discrete" for role in spec.roles)
     return discrete and not any(shape.planner for shape in shapes)
+
+
+def gpu_defaults(spec: EnvSpec) -> dict[str, int]:
+    """For the default learner. Thousands of episodes take a GPU about as long as a few."""
+    moves = min(GPU_EXPLORED_MOVES, GPU_EXPLORED_VALUES // spec.observation_width)
+    episodes = moves // (len(spec.seats) * (spec.horizon or 1))
+    return ON_A_GPU | {"exploration": max(episodes, int(STEERED["exploration"][0]))}
 
 
 def preset_defaults(

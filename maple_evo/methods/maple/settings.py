@@ -10,7 +10,12 @@ from maple_evo.envs.spec import EnvSpec
 from maple_evo.errors import InputError
 from maple_evo.methods.anchors import BLOCK, block_size
 from maple_evo.methods.choice import Learners, choose_learners
-from maple_evo.methods.maple.presets import can_scout, has_discrete_cem, preset_defaults
+from maple_evo.methods.maple.presets import (
+    can_scout,
+    gpu_defaults,
+    has_discrete_cem,
+    preset_defaults,
+)
 from maple_evo.methods.method import MethodSettings, Tuning
 from maple_evo.methods.variants import CemSettings
 from maple_evo.pool.worker import Keep
@@ -184,6 +189,15 @@ class MapleSettings(MethodSettings):
         update["learner"] = learners if len(learners) > 1 else learners[0]
         overlap = plays_for_itself and width > DEFAULT_WIDTH
         return self.model_copy(update=update).with_defaults({"overlap": overlap})
+
+    def for_a_gpu(self, spec: EnvSpec, written: Self) -> Self | None:
+        if len(self.learners) > 1 or not (sizes := self.learner.gpu_sizes(spec, self.anchors)):
+            return None
+        own = gpu_defaults(spec) if self.is_steered else {"block": self.anchors}
+        given = written.learners[0].model_fields_set
+        learner = self.learner.model_copy(update={k: sizes[k] for k in sizes.keys() - given})
+        unset = {key: value for key, value in own.items() if getattr(written, key) is None}
+        return self.model_copy(update=unset | {"learner": learner})
 
     def explorers(self, length: float) -> int:
         """Noisy episodes per lesson. Each costs a reset, so there is a limit."""
