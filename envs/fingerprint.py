@@ -6,7 +6,7 @@ whichever file that comes from, and is blind to an edit that changes nothing.
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -101,6 +101,10 @@ class Fingerprint:
         for number, first in enumerate(traces):
             repeats &= ~differing(first, trace(env, number)).any(axis=0)
         return cls(_rounding(env), repeats.tolist(), [first.tolist() for first in traces])
+
+    def with_a_gpu(self) -> "Fingerprint":
+        """For a run with scores from one. No CPU is held to repeat those exactly."""
+        return replace(self, processor="a GPU")
 
     def _unlike(self, number: int, other: Trace, other_processor: str) -> NDArray[np.bool_]:
         """-> [steps, measures]: where another trace of this episode differs"""

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from maple_evo.archive.records import Scores
 from maple_evo.config.load import Source, load_config
 from maple_evo.config.schema import Config
+from maple_evo.engine import device_choice
 from maple_evo.engine.memory import check_memory, estimate_memory, resident_bytes
 from maple_evo.engine.warm_start import read_warm_start
 from maple_evo.envs.contract import BatchedEnv
@@ -58,6 +59,7 @@ def check_config(source: Source, overrides: Sequence[str]) -> dict[str, Any]:
         env = ranks.local.env
         surveyed = survey(env, config.env)
         evidence, spec = surveyed.evidence, env.spec
+        config, remark = device_choice.for_a_new_run(config, env, ranks.size)
         config = config.resolved(spec)
         resident = resident_bytes()
         check_memory(config, env, surveyed.has_chance)
@@ -67,7 +69,11 @@ def check_config(source: Source, overrides: Sequence[str]) -> dict[str, Any]:
         scores, rate, repeatable, recorded = _play_at_random(env, Seeds(config.seed))
         evidence.add(scores.tallies[~scores.failed])
         evidence.check_totals()
-        warnings = [*_warnings(env, scores, repeatable), *evidence.remarks()]
+        warnings = [
+            *_warnings(env, scores, repeatable),
+            *evidence.remarks(),
+            *filter(None, [remark]),
+        ]
         if config.env.instances > 1 and isinstance(env, Guarded) and not together_of(env):
             warnings.append(ONE_AT_A_TIME)
         roles = range(len(spec.roles))
@@ -163,7 +169,7 @@ def _cost(config: Config, ranks: Ranks, length: float, rate: float) -> dict[str,
     spec = ranks.local.env.spec
     steps = config.method.steps_per_generation(spec, length)
     seconds = steps / rate
-    if measured := seconds < TRIAL_SECONDS:
+    if measured := seconds < TRIAL_SECONDS or config.fills_a_gpu(spec):
         method = config.method.build(spec, Seeds(config.seed))
         pool = Pool(ranks, method.plans, config.evaluation_device)
         pool.build(config.device, {})

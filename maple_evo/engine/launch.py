@@ -62,12 +62,15 @@ class Launch:
         return folder.archive
 
     def _assemble(self, prepared: Prepared, stop: Stop, began: float) -> Run:
-        config, survey, parts = prepared
+        config, survey, parts, remark = prepared
         ranks, spec = self._ranks, self._ranks.local.env.spec
         assert config.report_episodes is not None and config.report_share is not None
         check_memory(config, ranks.local.env, survey.has_chance)
         progress = Progress(config.budget.limits(), self._quiet)
-        if parts and (kept := kept_settings(self._written, config, spec, ranks.cores)):
+        if remark:
+            progress.say(remark)
+        written = self._written.on(config.device)
+        if parts and (kept := kept_settings(written, config, spec, ranks.cores)):
             progress.say(f"as in the stored run: {', '.join(kept)}")
 
         method = config.method.build(spec, Seeds(config.seed))
@@ -77,6 +80,8 @@ class Launch:
         )
         earlier_seconds = parts["identity"]["seconds"] if parts else 0
         limits = Limits(config.budget, record, pool, ranks.size, began - earlier_seconds)
+        if survey.fingerprint and spec.plays_many_worlds and config.evaluation_device == "cuda":
+            survey = survey._replace(fingerprint=survey.fingerprint.with_a_gpu())
         identity = identity_of(config, spec, survey, self._config_folder, self._config_file)
         return Run(
             config=config,
@@ -123,6 +128,7 @@ class Launch:
         config, size, generation = run.config, run.ranks.size, run.record.generation
         doing = f"resuming after generation {generation}" if generation else "starting"
         ranks = f"{size} ranks" if size > 1 else "1 rank"
+        ranks += " with a GPU" if config.device == "cuda" else ""
         run.progress.say(
             f"{config.method.name} on {config.env.name}: {doing} in {config.output}, on {ranks}, "
             f"at width {config.width}"

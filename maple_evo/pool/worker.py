@@ -109,6 +109,10 @@ class Worker:
             assert self._join
             group = self._join(place)
             self._groups.append(group)
+        if device == "cuda" and self._rank and not self._blocks:  # rank 0's has been checked
+            from maple_evo.rl_inner.learners.gpu_check import check_against_cpu  # and so torch
+
+            check_against_cpu(self.env)
         numbers = place.numbers(self._rank)
         held = HeldBlock(settings, self.env.on(device), block, device, numbers, group)
         held.restore(states)
