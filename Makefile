@@ -58,11 +58,9 @@ benchmark: install .venv-peers/installed
 	$(BIN)/python benchmarks/remembering.py
 	$(BIN)/python benchmarks/inspecting.py
 
-# The tests and the benchmark that need a GPU. Without one, it fails.
+# Tests a GPU and times it against the CPU, into runs/out/gpu-report.md.
 gpu: install
-	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'torch finds no GPU'"
-	$(BIN)/python -m pytest tests/gpu
-	$(BIN)/python benchmarks/gpu.py
+	$(BIN)/python benchmarks/gpu $(ARGS)
 
 # Hours in all. ARGS="--tasks tuning --jobs 2" runs a part; see docs/gauntlet.md.
 .PHONY: gauntlet

@@ -56,11 +56,12 @@ def ippo(device: str = "cpu", anchors: Any = 1) -> Round:
     return _own_lessons(settings, _env("spread", device), device, int(anchors))
 
 
-def on_policy(method: str, task: str) -> Round:
-    """One team, with the method's defaults for the task."""
-    config, _ = load_config({"env": task, "method": {"name": method, "teams": 1, "rounds": 4}})
-    env = _env(task)
-    return _own_lessons(config.resolved(env.spec).method.learner, env, "cpu", 1)
+def on_policy(method: str, task: str, device: str = "cpu") -> Round:
+    """One team, with the method's defaults for the task and the device."""
+    keys = {"name": method, "teams": 1, "rounds": 4}
+    config, _ = load_config({"env": task, "method": keys, "device": device})
+    env = _env(task, device)
+    return _own_lessons(config.resolved(env.spec).method.learner, env, device, 1)
 
 
 def _own_lessons(settings: LearnerSettings, env: Any, device: str, anchors: int) -> Round:

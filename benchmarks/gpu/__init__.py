@@ -1,0 +1,1 @@
+"""A GPU against the CPU, and what can be counted without one."""
