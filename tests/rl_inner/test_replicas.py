@@ -39,9 +39,7 @@ def test_two_halves_of_a_batch_make_the_updates_of_the_whole(compiled, monkeypat
     calls = []
     for number, half in enumerate(halves):
         half.algorithm.actor.peers = half.algorithm.critics.peers = TakingTurns(number, 2)
-        columns = (
-            torch.as_tensor(np.split(column, 2, axis=1)[number]).contiguous() for column in drawn
-        )
+        columns = (torch.as_tensor(c).chunk(2, dim=1)[number].contiguous() for c in drawn)
         calls.append(partial(half.algorithm.updates, TeamBatch(*columns), 0, 1e-3))
     in_step(calls, OneRank())
     whole.algorithm.updates(TeamBatch(*map(torch.as_tensor, drawn)), 0, 1e-3)
