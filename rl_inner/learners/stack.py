@@ -44,7 +44,7 @@ def initial(
 class Stack(Stateful):
     """Networks with their Adam state, one row each, laid out as a Policy's parameters.
 
-    Adam is written out because each row needs its own step count: a refresh resets one row.
+    Each row has its own count of Adam's steps, since a refresh resets one row.
     `trained` takes gradients, `frozen` is the same memory without them, and `targets` lag behind.
     """
 
@@ -74,12 +74,13 @@ class Stack(Stateful):
         if max_norm is not None:
             gradient *= (max_norm / (gradient.norm(dim=1, keepdim=True) + 1e-6)).clamp_(max=1)
         self._steps += 1
-        self._first.lerp_(gradient, 1 - BETA1)
-        self._second.lerp_(gradient.square_(), 1 - BETA2)
-        spread = (self._second / -(math.log(BETA2) * self._steps).expm1_()).sqrt_().add_(EPSILON)
-        self.weights.addcdiv_(
-            self._first, spread.mul_(-(math.log(BETA1) * self._steps).expm1_()), value=-lr
-        )
+        columns = (self.weights, gradient.contiguous(), self._first, self._second)
+        weights, gradients, first, second = (column.unbind() for column in columns)
+        torch._fused_adam_(
+            weights, gradients, first, second, (), self._steps[:, 0].unbind(),
+            lr=lr, beta1=BETA1, beta2=BETA2, eps=EPSILON,
+            weight_decay=0.0, amsgrad=False, maximize=False,
+        )  # fmt: skip
 
     def follow(self, tau: float) -> None:
         """Move the targets towards the weights."""

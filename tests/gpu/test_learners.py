@@ -86,7 +86,8 @@ class Recording(TorchDispatchMode):
         for function, arguments, keys, result in self.calls:
             again = function(*arguments, **keys)
             for old, new in zip(tree_leaves(result), tree_leaves(again), strict=True):
-                old.data.copy_(new)
+                if old is not None:
+                    old.data.copy_(new)
 
 
 @pytest.mark.parametrize(("name", "task"), CASES)
