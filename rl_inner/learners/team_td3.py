@@ -5,6 +5,8 @@ the agents is trained, on the team's rewards, as in VDN (Sunehag et al. 2018). A
 holds what its own move adds, whoever was paid for it, without the noise of the others' moves.
 """
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -20,8 +22,9 @@ from maple_evo.rl_inner.kernels.fused_team_td3 import (
 )
 from maple_evo.rl_inner.kernels.simd import RELU, TANH
 from maple_evo.rl_inner.learners.backend import Backend
-from maple_evo.rl_inner.learners.stack import descend, initial
+from maple_evo.rl_inner.learners.stack import initial
 from maple_evo.rl_inner.settings.team_td3 import TeamTd3Settings
+from maple_evo.rl_inner.tensors.graphs import side_by_side
 from maple_evo.rl_inner.tensors.networks import Networks
 
 
@@ -48,26 +51,42 @@ class TeamTd3:
         return loss
 
     def _update(self, batch: TeamBatch[Tensor], number: int, actor_lr: float) -> Tensor:
-        settings, steps = self._settings, len(batch.rewards)
+        """Both gradients are of the same weights, so neither waits for the other."""
+        settings = self._settings
+        if number % settings.policy_delay:
+            loss, gradient = self._critics_gradient(batch)
+            self.critics.step(gradient, settings.lr, None)
+            return loss
+        actor_gradient, (loss, gradient) = side_by_side(
+            batch.inputs.device,
+            partial(self._actor_gradient, batch),
+            partial(self._critics_gradient, batch),
+        )
+        self.actor.step(actor_gradient, actor_lr, None)
+        self.critics.step(gradient, settings.lr, None)
+        self.actor.follow(settings.tau)
+        self.critics.follow(settings.tau)
+        return loss
+
+    def _critics_gradient(self, batch: TeamBatch[Tensor]) -> tuple[Tensor, Tensor]:
+        """-> their loss, and its gradient"""
+        steps = len(batch.rewards)
         terms = self._terms(self.critics.trained, batch.inputs, batch.time, batch.actions)
         values = self._team_values(terms, batch.actions, batch.present, steps)
         loss = (values - self._target(batch)).square().sum() / steps
+        return loss.detach(), torch.autograd.grad(loss, self.critics.trained.flat)[0]
 
-        # Both gradients are of the same weights, so that replicas can exchange them together.
-        if is_actors_turn := number % settings.policy_delay == 0:
-            logits = self.actor.trained.mlp("actor", batch.inputs[None], TANH)[0]
-            if self._groups:
-                losses = self._imitation(logits, terms[0].detach(), batch)
-            else:
-                own_values = self._terms(self._q1, batch.inputs, batch.time, logits.tanh())[0, :, 0]
-                penalty = settings.saturation * logits.square().sum(dim=1)
-                losses = penalty - (batch.weights * own_values).sum(dim=1)
-            descend([self.actor], (batch.present[:, 0] * losses).mean(), actor_lr)
-        descend([self.critics], loss, settings.lr)
-        if is_actors_turn:
-            self.actor.follow(settings.tau)
-            self.critics.follow(settings.tau)
-        return loss.detach()
+    def _actor_gradient(self, batch: TeamBatch[Tensor]) -> Tensor:
+        logits = self.actor.trained.mlp("actor", batch.inputs[None], TANH).squeeze(0)
+        actions = batch.actions if self._groups else logits.tanh()
+        terms = self._terms(self._q1, batch.inputs, batch.time, actions).squeeze(0)
+        if self._groups:
+            losses = self._imitation(logits, terms, batch)
+        else:
+            penalty = self._settings.saturation * logits.square().sum(dim=1)
+            losses = penalty - (batch.weights * terms.squeeze(1)).sum(dim=1)
+        loss = (batch.present[:, 0] * losses).mean()
+        return torch.autograd.grad(loss, self.actor.trained.flat)[0]
 
     def _terms(self, critics: Networks, inputs: Tensor, time: Tensor, actions: Tensor) -> Tensor:
         """-> [critics, moves, terms, objectives]

@@ -7,7 +7,7 @@ frees the stream's cuBLAS workspace, which the others still use (pytorch issue 1
 import functools
 import gc
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -17,6 +17,8 @@ from maple_evo.rl_inner.peers import ALONE, Peers
 Tensors = dict[str, Tensor]
 Metrics = Mapping[str, Tensor | float]  # scalars; only compiled kernels give floats
 Work = Callable[[Tensors], Metrics]
+A = TypeVar("A")
+B = TypeVar("B")
 KEPT = 128  # graphs
 
 
@@ -58,6 +60,21 @@ class Graphs:
         return {name: torch.as_tensor(value).clone() for name, value in captured.outputs.items()}
 
 
+def side_by_side(
+    device: torch.device, first: Callable[[], A], second: Callable[[], B]
+) -> tuple[A, B]:
+    """A GPU runs their small kernels at the same time. Neither may change what the other reads."""
+    if device.type != "cuda":
+        return first(), second()
+    main, side = torch.cuda.current_stream(), _side_stream()
+    side.wait_stream(main)
+    with torch.cuda.stream(side):
+        first_result = first()
+    second_result = second()
+    main.wait_stream(side)
+    return first_result, second_result
+
+
 def rounded_up(size: int, steps: int) -> int:
     """To one of so many sizes for each doubling, since every shape needs a graph of its own."""
     grain = max((1 << (size.bit_length() - 1)) // steps, 1)
@@ -72,6 +89,11 @@ def drop_graphs() -> None:
 
 @functools.cache
 def _stream() -> Any:
+    return torch.cuda.Stream()
+
+
+@functools.cache
+def _side_stream() -> Any:
     return torch.cuda.Stream()
 
 
