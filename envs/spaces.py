@@ -13,6 +13,7 @@ from maple_evo.envs.spec import BoxActions, DiscreteActions, EnvError, Nesting, 
 MAX_OBSERVATION = MAX_ACTIONS = 16_384
 SHRUNK_PICTURE = 4096  # the most values that each picture keeps, where they would pass that limit
 PICTURE_SIDE = 32  # a smaller image is a grid, whose cells must not be averaged
+BRIGHTEST = 255
 # Bounds that stand for "none": 64-bit integers' and floats' limits, and those of 32-bit integers.
 # The limits of smaller integers, such as a byte's 255, are real ranges.
 HUGE = 1e18
@@ -63,7 +64,11 @@ def _role(observations: Any, action_space: Any, masks_in_info: bool) -> Role:
 def _is_picture(part: Part, space: Any) -> bool:
     if not part.image_shape or min(part.image_shape[:2]) < PICTURE_SIDE:
         return False
-    return len(part.shape) == 3 or space.dtype == np.uint8
+    if np.issubdtype(space.dtype, np.floating):
+        return len(part.shape) == 3
+    # Whole numbers of a smaller range are codes or flags, and not brightness.
+    is_brightness = isinstance(space, spaces.Box) and space.high.max() >= BRIGHTEST
+    return is_brightness and (len(part.shape) == 3 or space.dtype == np.uint8)
 
 
 def _shrunk(picture: Part) -> Part:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
+from gymnasium.spaces import Box, MultiBinary
 
 import maple_evo
 from maple_evo.archive import checkpoint
@@ -125,6 +126,14 @@ def test_a_large_picture_is_averaged_in_blocks_up_to_its_edges():
     np.testing.assert_allclose(shrunk[1, 2], pixels[3:6, 6:9].mean(axis=(0, 1)), rtol=1e-6)
     np.testing.assert_allclose(shrunk[-1, -1], pixels[99:, 81:].mean(axis=(0, 1)), rtol=1e-6)
     assert seen[-1] == 0.5
+
+
+@pytest.mark.parametrize("grid", [Box(0, 9, (80, 80, 3), np.uint8), MultiBinary((80, 80, 3))])
+def test_a_large_grid_of_codes_is_refused_and_not_averaged(grid):
+    env = Cued()
+    env.observation_space = lambda agent: grid
+    with pytest.raises(ValueError, match="observes 19,200 values"):
+        read_roles(env, masks_in_info=False)
 
 
 def test_a_large_grid_of_many_channels_is_refused_and_not_averaged():
