@@ -18,6 +18,12 @@ def _a_gpu_in_sight(monkeypatch):
 
 
 @pytest.fixture
+def few_worlds(monkeypatch):
+    """Those that only fill up a stage cost the CPU time."""
+    monkeypatch.setattr("maple_evo.rl_inner.rollouts.gpu.play.FEWEST_MOVERS", 1)
+
+
+@pytest.fixture
 def stand_in(monkeypatch):
     """Also where there is a GPU."""
     monkeypatch.setenv("MAPLE_EVO_GPU_STAND_IN", "1")

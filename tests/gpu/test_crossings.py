@@ -10,6 +10,8 @@ from maple_evo.seeds import Seeds
 from crossings import Crossings
 from harness import small
 
+pytestmark = pytest.mark.usefixtures("few_worlds")
+
 SCORES = {"play_on_gpu"}
 POLICIES = {"Stack.rows"}
 SAMPLES = {"Normaliser.add"}

@@ -20,6 +20,8 @@ from maple_evo.rl_inner.tensors.torch_device import choose_device
 from crossings import Crossings
 from lessons import CASES, draw_as_the_host_does, environment, learner, lesson, weights
 
+pytestmark = pytest.mark.usefixtures("few_worlds")
+
 
 @pytest.mark.parametrize(("name", "task"), CASES)
 def test_lessons_train_as_on_the_cpu(name, task, monkeypatch):

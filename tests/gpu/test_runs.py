@@ -27,7 +27,7 @@ def test_on_policy_learners_learn(method, real_gpu):
     assert maple_evo.run(config).best.success > 0.9
 
 
-def test_the_default_learns_at_a_small_size():
+def test_the_default_learns_at_a_small_size(few_worlds):
     learner = {"name": "td3", "batch": 256, "replay": 100_000}
     method = {"name": "maple", "exploration": 64, "episodes": 8, "lessons": 8, "learner": learner}
     config = {"env": "assurance", "method": method, "device": "cuda", "report_episodes": 32}
