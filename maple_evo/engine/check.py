@@ -132,13 +132,17 @@ def _play_at_random(
     first, began, parts = episodes(batches[0], record=True), time.monotonic(), []
     recorded = list(first.trajectories)
     room = RECORDED_VALUES // sum(played.observations.size for played in recorded)  # in batches
+    timed: dict[bool, list[tuple[int, float]]] = {False: [], True: []}  # by whether they recorded
     for number, batch in enumerate(batches[1:]):
-        played = episodes(batch, record=number < room)
+        start, record = time.perf_counter(), number < min(room, count // 2)
+        played = episodes(batch, record)
+        timed[record].append((int(played.scores[0].steps.sum()), time.perf_counter() - start))
         parts += played.scores
         recorded += played.trajectories
         if time.monotonic() - began > PLAY_SECONDS:
             break
-    rate = sum(int(part.steps.sum()) for part in parts) / (time.monotonic() - began)
+    steps, seconds = np.sum(timed[False] or timed[True], axis=0)  # recording slows a fast task
+    rate = float(steps / seconds)
     again = episodes(batches[0], record=True)
     pairs = zip(chain(*first.trajectories), chain(*again.trajectories), strict=True)
     repeatable = all(np.array_equal(*pair) for pair in pairs)
