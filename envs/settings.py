@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -69,6 +69,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", use_attribute_docstrings=True, validate_default=True
     )
+    shorthands: ClassVar[tuple[str, ...]] = ()  # keys that a subclass hands on to an inner block
 
     @model_validator(mode="before")
     @classmethod
@@ -79,7 +80,8 @@ class Settings(BaseModel):
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in given:
             if key not in known:
-                context = {"key": str(key), "nearest": cls._nested(key) or nearest(key, known)}
+                meant = cls._nested(key) or nearest(key, [*known, *cls.shorthands])
+                context = {"key": str(key), "nearest": meant}
                 message = "unknown key; the nearest valid one is '{nearest}'"
                 raise PydanticCustomError("unknown_key", message, context)
         return {key: value for key, value in given.items() if value is not None}

@@ -155,6 +155,11 @@ def test_memory_reaches_the_learners_beside_blank_keys(keys):
     assert all(learner.memory for learner in config.method.learners)
 
 
+def test_a_misspelt_memory_is_recognised():
+    with pytest.raises(ValueError, match="the nearest valid one is 'memory'"):
+        load_config({"env": "spread", "method": {"name": "maple", "memroy": True}})
+
+
 def test_two_values_for_memory_are_refused():
     method = {"name": "maple", "memory": False, "learner": {"memory": True}}
     with pytest.raises(ValueError, match="different values"):

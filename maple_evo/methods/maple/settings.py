@@ -1,7 +1,7 @@
 """The settings of the `maple` method."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, PlainValidator, SerializeAsAny, ValidationInfo, model_validator
 
@@ -54,6 +54,8 @@ def _with_memory(learner: object, memory: object) -> object:
 
 class MapleSettings(MethodSettings):
     """The keys and their defaults. `MapleMethod` adds what they cost, and builds the method."""
+
+    shorthands: ClassVar[tuple[str, ...]] = ("memory",)
 
     name: str = "maple"
     preset: Literal["default", "paper"] = "default"
