@@ -20,15 +20,16 @@ from maple_evo.envs.registry import build_env
 from maple_evo.envs.settings import EnvSettings
 from maple_evo.envs.spec import EnvSpec
 from maple_evo.rl_inner.rollout import Match, play
+from maple_evo.rl_inner.settings.team_td3 import TeamTd3Settings
 
 WORLDS, STEPS, ROUNDS = 64, 100, 9
-HIDDEN = (128, 128)  # the default learner's on this task
 OBJECTIVES = [{"name": "reward"}, {"name": "effort", "from": "info.effort", "direction": "min"}]
 
 
 def random_teams(spec: EnvSpec, count: int) -> tuple[list[Team], dict[str, Policy]]:
     (role,), rng = spec.roles, np.random.default_rng(0)
-    shape = Architecture(sizes=(role.observation_size, *HIDDEN, role.actions.size))
+    hidden = TeamTd3Settings().fitted(spec).hidden  # the default learner's
+    shape = Architecture(sizes=(role.observation_size, *hidden, role.actions.size))
     policies = []
     for _ in range(count):
         weights = rng.normal(0, 0.1, shape.size)
