@@ -1,8 +1,8 @@
 """Which GPU a rank uses, and whether it can. Nothing heavy is imported unless one is asked for."""
 
-import ctypes
 import importlib.util
 import os
+from pathlib import Path
 
 LOCAL_RANKS = ("MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID")
 
@@ -17,11 +17,9 @@ class DeviceError(ValueError):
 
 
 def has_a_gpu() -> bool:
-    """Whether NVIDIA's driver shows this process one."""
-    try:
-        return cpu_stands_in() or ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
-    except OSError:
-        return False
+    """By its device file. Asking the driver would spoil CUDA for any process that is forked."""
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return cpu_stands_in() or (not is_hidden and any(Path("/dev").glob("nvidia[0-9]*")))
 
 
 def own_gpu(count: int) -> int:
@@ -35,7 +33,9 @@ def own_gpu(count: int) -> int:
 def check_device(name: str) -> None:
     if name != "cuda" or cpu_stands_in():
         return
-    if not has_a_gpu():
-        raise DeviceError("device: cuda was asked for, but there is no GPU here; use device: cpu")
     if importlib.util.find_spec("numba_cuda") is None:
         raise DeviceError('device: cuda needs the extra `cuda`: pip install "numba-cuda[cu13]"')
+    from numba import cuda
+
+    if not cuda.is_available():
+        raise DeviceError("device: cuda was asked for, but there is no GPU here; use device: cpu")

@@ -3,10 +3,11 @@
 import os
 
 import pytest
+from numba import cuda
 
 from maple_evo.rl_inner.devices import has_a_gpu
 
-HAS_A_GPU, VISIBLE = has_a_gpu(), os.environ.get("CUDA_VISIBLE_DEVICES", "0")
+HAS_A_GPU, VISIBLE = cuda.is_available(), os.environ.get("CUDA_VISIBLE_DEVICES", "0")
 
 
 @pytest.fixture(autouse=True)
