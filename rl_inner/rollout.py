@@ -71,7 +71,7 @@ def play(
 
 
 def play_in_place(
-    env: BatchedEnv, matches: Sequence[Match], policies: Mapping[str, Policy], record: bool = True
+    env: BatchedEnv, matches: Sequence[Match], policies: Mapping[str, Policy], record: bool
 ) -> Played:
     """As `play`, but steps that a GPU has recorded stay there."""
     if isinstance(env, NativeEnv) and env.device == "cuda" and _suit_a_gpu(matches, policies):

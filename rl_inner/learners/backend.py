@@ -12,10 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from maple_evo.rl_inner.arrays import (
-    Array,
-    on_host,
-)
+from maple_evo.rl_inner.arrays import Array, on_host
 from maple_evo.rl_inner.learners import shared_actor
 from maple_evo.rl_inner.learners.planner_loss import planner_loss
 from maple_evo.rl_inner.learners.regression import Regression

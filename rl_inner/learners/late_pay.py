@@ -15,12 +15,7 @@ from torch import Tensor
 from maple_evo.archive.policy import dense_shapes
 from maple_evo.archive.state import Stateful
 from maple_evo.envs.spec import EnvSpec
-from maple_evo.rl_inner.arrays import (
-    beside,
-    counting,
-    floats,
-    on_host,
-)
+from maple_evo.rl_inner.arrays import beside, counting, floats, on_host
 from maple_evo.rl_inner.data.causes import described_moves
 from maple_evo.rl_inner.data.episodes import Episodes
 from maple_evo.rl_inner.data.lateness import late_objectives

@@ -14,9 +14,7 @@ from maple_evo.archive.policy import Architecture, Policy
 from maple_evo.archive.records import Team
 from maple_evo.archive.state import Stateful
 from maple_evo.envs.contract import BatchedEnv
-from maple_evo.rl_inner.arrays import (
-    on_host,
-)
+from maple_evo.rl_inner.arrays import on_host
 from maple_evo.rl_inner.chance import chance_beside
 from maple_evo.rl_inner.data.perceived_steps import perceived, steps_to_predict
 from maple_evo.rl_inner.data.steps import Steps, flatten
@@ -137,14 +135,11 @@ class OnPolicyLearner(Stateful):
     def train(self, lesson: Lesson) -> Anchors:
         """`rounds`, with every request played on this rank."""
         rounds = self.rounds(lesson)
+        rollout = play if any(self._perceptions) else play_in_place  # those are on the host
         try:
             request = next(rounds)
             while True:
-                if any(self._perceptions):  # whose steps are worked out on the host
-                    played = play(self._env, *request, record=True)
-                else:
-                    played = play_in_place(self._env, *request)
-                request = rounds.send(played.trajectories)
+                request = rounds.send(rollout(self._env, *request, record=True).trajectories)
         except StopIteration as end:
             return end.value
 

@@ -11,9 +11,7 @@ from torch import Tensor
 
 from maple_evo.archive.layers import Shapes
 from maple_evo.archive.state import Stateful, Tree
-from maple_evo.rl_inner.arrays import (
-    on_host,
-)
+from maple_evo.rl_inner.arrays import on_host
 from maple_evo.rl_inner.kernels.adam import BETA1, BETA2, EPSILON
 from maple_evo.rl_inner.peers import ALONE, Peers
 from maple_evo.rl_inner.tensors.networks import Networks

@@ -12,10 +12,7 @@ from maple_evo.archive.policy import Policy
 from maple_evo.archive.records import Team
 from maple_evo.archive.state import Stateful
 from maple_evo.envs.contract import BatchedEnv
-from maple_evo.rl_inner.arrays import (
-    HOST,
-    on_host,
-)
+from maple_evo.rl_inner.arrays import HOST, on_host
 from maple_evo.rl_inner.data.goals import rows_toward_goals
 from maple_evo.rl_inner.data.replay import Floats
 from maple_evo.rl_inner.data.steering import GAIN
@@ -29,7 +26,7 @@ from maple_evo.rl_inner.learners.late_pay import LatePay
 from maple_evo.rl_inner.learners.perceiver import Perceiver
 from maple_evo.rl_inner.learners.team_batches import TeamBatches, falling, training_discount
 from maple_evo.rl_inner.learners.team_td3 import TeamTd3
-from maple_evo.rl_inner.rollout import play_in_place
+from maple_evo.rl_inner.rollout import play, play_in_place
 from maple_evo.rl_inner.settings.team_td3 import TeamTd3Settings
 from maple_evo.rl_inner.tensors.graphs import Graphs, Metrics, Tensors
 from maple_evo.rl_inner.tensors.torch_device import training_mode
@@ -165,7 +162,8 @@ class TeamLearner(Stateful):
         episodes = self._settings.own_episodes(lesson.exploring.episodes)
         seeds = rng.integers(TRAINING_SEEDS, size=episodes)
         matches = lesson.exploring.matches(spec, anchors, seeds, rng)
-        played = play_in_place(self._env, matches, {**lesson.partners, policy.id: policy})
+        rollout = play if self._perceiver else play_in_place
+        played = rollout(self._env, matches, {**lesson.partners, policy.id: policy}, record=True)
         preferences = preferences_of(
             [m.team for m in matches], [len(m.seeds) for m in matches], len(spec.objectives)
         )
