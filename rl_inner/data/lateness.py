@@ -3,18 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from maple_evo.rl_inner.arrays import (
-    beside,
-    doubles,
-    namespace,
-    on_host,
-    places,
-)
+from maple_evo.rl_inner.arrays import beside, doubles, namespace, on_host, places
 from maple_evo.rl_inner.data.causes import explained, features
 from maple_evo.rl_inner.data.goals import goal_objectives
 from maple_evo.rl_inner.data.team_replay import TeamReplay
 
 RARE = 0.15  # the largest share of the steps that are an objective's paydays, if it has any
+PAYMENTS = 4  # on the average payday; with fewer, the pay is only rare
 SHORTEST = 16  # steps; in shorter episodes, any pay comes soon enough
 FEWEST_ROWS, MOVES = 2000, 16_000  # for the regression below
 EXPLAINED = 0.007  # less than this share of a reward's changes is nothing
@@ -31,10 +26,12 @@ def late_objectives(replay: TeamReplay, rng: np.random.Generator) -> NDArray[np.
 def _has_paydays(replay: TeamReplay) -> NDArray[np.bool_]:
     """It is paid only when an episode ends, or at a few fixed times."""
     time, is_last = replay.time, replay.is_last[:, None]
-    rows, objectives = namespace(time).nonzero((replay.rewards != 0) & ~is_last)
+    is_paid = (replay.rewards != 0) & ~is_last
+    rows, objectives = namespace(time).nonzero(is_paid)
     by_time = beside(time, np.zeros((replay.longest, replay.rewards.shape[1]), np.bool_))
     by_time[time[rows], objectives] = True
-    return on_host((by_time[time] | is_last).sum(axis=0)) / len(time) <= RARE
+    are_few = on_host((by_time[time] | is_last).sum(axis=0)) / len(time) <= RARE
+    return are_few & on_host(is_paid.sum(axis=0) >= PAYMENTS * by_time.sum(axis=0))
 
 
 def _is_unexplained(replay: TeamReplay, rng: np.random.Generator) -> NDArray[np.bool_]:

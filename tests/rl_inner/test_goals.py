@@ -58,3 +58,15 @@ def test_a_steady_cost_that_is_waived_on_arrival_is_a_goal():
         True,
         False,
     ]
+
+
+@pytest.mark.parametrize(("days", "is_late"), [([7, 21, 30], False), ([20] * 12, True)])
+def test_a_few_scattered_finds_are_not_paydays(days, is_late):
+    spec, episodes = spec_of(1), []
+    for number in range(100):
+        rewards = np.zeros((50, 2))
+        if number < len(days):
+            rewards[days[number], 0] = 1
+        episodes.append(episode(spec, rewards))
+    found = late_objectives(replay_of(spec, episodes), np.random.default_rng(0))
+    assert found.tolist() == [is_late, False]
