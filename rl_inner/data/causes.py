@@ -3,12 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from maple_evo.rl_inner.arrays import (
-    beside,
-    doubles,
-    namespace,
-    on_host,
-)
+from maple_evo.rl_inner.arrays import beside, doubles, namespace, on_host
 from maple_evo.rl_inner.data.replay import Floats
 from maple_evo.rl_inner.data.team_replay import Rows, TeamReplay
 

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from maple_evo.rl_inner.arrays import (
-    on_host,
-)
+from maple_evo.rl_inner.arrays import on_host
 from maple_evo.rl_inner.data.team_replay import Rows, TeamReplay
 
 

@@ -6,14 +6,7 @@ Most episodes wander and reach none, and would crowd the few that do out of a ba
 import numpy as np
 from numpy.typing import NDArray
 
-from maple_evo.rl_inner.arrays import (
-    beside,
-    doubles,
-    namespace,
-    on_host,
-    places,
-    rows_of,
-)
+from maple_evo.rl_inner.arrays import beside, doubles, namespace, on_host, places, rows_of
 from maple_evo.rl_inner.chance import chance_beside
 from maple_evo.rl_inner.data.causes import FEATURES, explained, features
 from maple_evo.rl_inner.data.team_replay import Rows, TeamReplay

@@ -15,12 +15,7 @@ from maple_evo.archive.policy import OBSERVATION, Policy
 from maple_evo.archive.state import Stateful, Tree
 from maple_evo.envs.compiler import compiled
 from maple_evo.envs.spec import Role
-from maple_evo.rl_inner.arrays import (
-    beside,
-    is_on_host,
-    namespace,
-    on_host,
-)
+from maple_evo.rl_inner.arrays import beside, is_on_host, namespace, on_host
 from maple_evo.rl_inner.peers import ALONE, Peers
 
 Floats = NDArray[np.float32]

@@ -6,14 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maple_evo.archive.state import Stateful, Tree
-from maple_evo.rl_inner.arrays import (
-    HOST,
-    Array,
-    beside,
-    counting,
-    namespace,
-    on_host,
-)
+from maple_evo.rl_inner.arrays import HOST, Array, beside, counting, namespace, on_host
 from maple_evo.rl_inner.data.trajectories import Experience, JointSteps
 
 Floats = NDArray[np.float32]

@@ -3,10 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from maple_evo.rl_inner.arrays import (
-    counting,
-    floats,
-)
+from maple_evo.rl_inner.arrays import counting, floats
 
 GAIN = 4  # gives the preference about the spread of a normalised observation
 IDENTITY_WIDTH = 16

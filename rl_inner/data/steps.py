@@ -7,11 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from maple_evo.envs.compiler import compiled
-from maple_evo.rl_inner.arrays import (
-    counting,
-    namespace,
-    rows_of,
-)
+from maple_evo.rl_inner.arrays import counting, namespace, rows_of
 from maple_evo.rl_inner.data.trajectories import Trajectories
 
 Floats = NDArray[np.float32]

@@ -15,10 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from maple_evo.envs.spec import EnvSpec
-from maple_evo.rl_inner.arrays import (
-    namespace,
-    on_host,
-)
+from maple_evo.rl_inner.arrays import namespace, on_host
 
 NO_ANCHOR = -1
 
