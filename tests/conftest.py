@@ -59,10 +59,9 @@ def _no_pictures():
 
 @pytest.fixture(scope="session", autouse=True)
 def _no_gpu_in_sight():
-    """Or `device: auto` would take it. tests/gpu undoes this."""
+    """Or runs would remark on it. tests/gpu undoes this."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
-        patch.setattr("maple_evo.engine.device_choice.has_a_gpu", lambda: False)
         yield
 
 

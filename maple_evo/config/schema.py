@@ -90,7 +90,7 @@ class Config(Settings):
     width: Annotated[Literal["auto"] | int, PlainValidator(_width)] = "auto"
     """How many ranks the run is shaped to fill; auto is the first launch's cores, at least 4."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """Where learners train and native tasks run: cpu, cuda, or auto for a GPU where it gains."""
+    """Where learners train and native tasks run: auto, cpu or cuda."""
     evaluate_on_cpu: bool = False
     """With cuda, evaluate teams on the CPU, so that ranks without a learner need no GPU."""
     report_episodes: Episodes | None = None
@@ -133,9 +133,6 @@ class Config(Settings):
 
     def fills_a_gpu(self, spec: EnvSpec) -> bool:
         return self._for_a_gpu(spec) is not None
-
-    def on(self, device: str) -> Self:
-        return self.model_copy(update={"device": device})
 
     @property
     def final_share(self) -> float:

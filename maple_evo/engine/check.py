@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from maple_evo.archive.records import Scores
 from maple_evo.config.load import Source, load_config
 from maple_evo.config.schema import Config
-from maple_evo.engine import device_choice
+from maple_evo.engine.device_check import checked_device
 from maple_evo.engine.memory import check_memory, estimate_memory, resident_bytes
 from maple_evo.engine.warm_start import read_warm_start
 from maple_evo.envs.contract import BatchedEnv
@@ -59,7 +59,7 @@ def check_config(source: Source, overrides: Sequence[str]) -> dict[str, Any]:
         env = ranks.local.env
         surveyed = survey(env, config.env)
         evidence, spec = surveyed.evidence, env.spec
-        config, remark = device_choice.for_a_new_run(config, env, ranks.size)
+        remarks = checked_device(config.device, env)
         config = config.resolved(spec)
         resident = resident_bytes()
         check_memory(config, env, surveyed.has_chance)
@@ -72,7 +72,7 @@ def check_config(source: Source, overrides: Sequence[str]) -> dict[str, Any]:
         warnings = [
             *_warnings(env, scores, repeatable),
             *evidence.remarks(),
-            *filter(None, [remark]),
+            *remarks,
         ]
         if config.env.instances > 1 and isinstance(env, Guarded) and not together_of(env):
             warnings.append(ONE_AT_A_TIME)

@@ -8,6 +8,7 @@ from maple_evo.archive.records import Member, Team
 from maple_evo.archive.state import Tree
 from maple_evo.config.differences import kept_settings
 from maple_evo.config.schema import Config
+from maple_evo.engine.device_check import checked_device
 from maple_evo.engine.interrupter import Interrupted, Interrupter, Stop
 from maple_evo.engine.limits import Limits
 from maple_evo.engine.loop import Loop
@@ -62,15 +63,14 @@ class Launch:
         return folder.archive
 
     def _assemble(self, prepared: Prepared, stop: Stop, began: float) -> Run:
-        config, survey, parts, remark = prepared
+        config, survey, parts = prepared
         ranks, spec = self._ranks, self._ranks.local.env.spec
         assert config.report_episodes is not None and config.report_share is not None
         check_memory(config, ranks.local.env, survey.has_chance)
         progress = Progress(config.budget.limits(), self._quiet)
-        if remark:
+        for remark in checked_device(config.device, ranks.local.env):
             progress.say(remark)
-        written = self._written.on(config.device)
-        if parts and (kept := kept_settings(written, config, spec, ranks.cores)):
+        if parts and (kept := kept_settings(self._written, config, spec, ranks.cores)):
             progress.say(f"as in the stored run: {', '.join(kept)}")
 
         method = config.method.build(spec, Seeds(config.seed))

@@ -7,7 +7,6 @@ from maple_evo.archive.records import Scores, Team
 from maple_evo.archive.state import Tree
 from maple_evo.config.differences import check_unchanged, continued, with_stored_width
 from maple_evo.config.schema import Config
-from maple_evo.engine import device_choice
 from maple_evo.envs.contract import BatchedEnv
 from maple_evo.envs.evidence import Evidence
 from maple_evo.envs.fingerprint import Fingerprint
@@ -27,7 +26,6 @@ class Prepared(NamedTuple):
     config: Config  # with every default filled in
     survey: Survey
     parts: Parts  # of the checkpoint, if the run goes on from one
-    remark: str  # on the choice of a device
 
 
 def prepare(ranks: Ranks, config: Config, folder: Path, parts: Parts) -> Prepared:
@@ -45,8 +43,7 @@ def prepare(ranks: Ranks, config: Config, folder: Path, parts: Parts) -> Prepare
             pass
     worker.start(config.env, folder)
     found = survey(worker.env, config.env)
-    config, remark = device_choice.for_a_new_run(config, worker.env, ranks.size)
-    return Prepared(config.resolved(worker.env.spec, ranks.cores), found, {}, remark)
+    return Prepared(config.resolved(worker.env.spec, ranks.cores), found, {})
 
 
 def latest_results(parts: Parts) -> Tree | None:
@@ -57,16 +54,14 @@ def latest_results(parts: Parts) -> Tree | None:
 def _resumed(worker: Worker, config: Config, folder: Path, parts: Parts) -> Prepared:
     identity, run = parts["identity"], str(config.output)
     spec, results = EnvSpec(**identity["spec"]), latest_results(parts)
-    device = identity["config"].get("device") if config.device == "auto" else config.device
-    config = config.on(device).resolved(spec).on(config.device)
+    config = config.resolved(spec)
     row = results["ledger"]["history"]["rows"][-1] if results else {}
     check_unchanged(run, identity["config"], config.plain(), row)
     worker.start(config.env, folder, like=spec)
     fingerprint = identity["fingerprint"] and Fingerprint(**identity["fingerprint"])
     if found := difference(worker.env, _stored_play(spec, fingerprint, results)):
         raise changed_error(run, spec.name, found)
-    config, remark = device_choice.for_a_stored_run(config, worker.env, device)
-    return Prepared(config, _known(worker.env, config, fingerprint, identity), parts, remark)
+    return Prepared(config, _known(worker.env, config, fingerprint, identity), parts)
 
 
 def _stored_play(

@@ -157,8 +157,7 @@ class Study:
             raise InputError(f"{where}: {error}") from None
         if not is_ours(config.env.name) and config.env.reference_point is None:
             raise InputError(f"{where}: env.reference_point is required, so that runs compare")
-        # With a GPU, `auto` would give some methods other sizes than the rest.
-        return config.on("cpu") if config.device == "auto" else config
+        return config
 
 
 def _swept_label(label: str, point: Block) -> str:

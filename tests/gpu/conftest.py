@@ -5,15 +5,12 @@ import os
 import pytest
 from numba import cuda
 
-from maple_evo.rl_inner.devices import has_a_gpu
-
 HAS_A_GPU, VISIBLE = cuda.is_available(), os.environ.get("CUDA_VISIBLE_DEVICES", "0")
 
 
 @pytest.fixture(autouse=True)
 def _a_gpu_in_sight(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", VISIBLE)
-    monkeypatch.setattr("maple_evo.engine.device_choice.has_a_gpu", has_a_gpu)
     if not HAS_A_GPU:
         monkeypatch.setenv("MAPLE_EVO_GPU_STAND_IN", "1")
 

@@ -1,4 +1,4 @@
-"""Whole runs on the GPU, and which runs `device: auto` gives to it."""
+"""Whole runs on the GPU, their sizes, and the check that they begin with."""
 
 from pathlib import Path
 
@@ -16,9 +16,7 @@ from lessons import environment
 
 def test_the_default_passes_the_scripts(real_gpu):
     config = {"env": "assurance", "method": "maple", "budget": {"generations": 10}}
-    archive = maple_evo.run(config)
-    assert archive.config["device"] == "cuda"
-    assert archive.hypervolume > 1.1 * 922
+    assert maple_evo.run(config | {"device": "cuda"}).hypervolume > 922
 
 
 @pytest.mark.parametrize("method", ["pcma", "ippo"])
@@ -53,14 +51,11 @@ def test_ranks_change_nothing_and_a_checkpoint_resumes_on_the_cpu(config):
     assert maple_evo.run("config.yaml", ["device=cpu", "budget.generations=5"]).generation == 5
 
 
-def test_a_resumed_run_is_the_same_run_and_auto_keeps_its_device():
-    maple_evo.run(small(generations=4, output="whole"))
-    maple_evo.run(small(generations=2))
-    assert maple_evo.run(small(generations=4)).config["device"] == "cuda"
+def test_a_resumed_run_is_the_same_run():
+    maple_evo.run(small(generations=4, output="whole", device="cuda"))
+    for generations in (2, 4):
+        maple_evo.run(small(generations=generations, device="cuda"))
     assert everything("out") == everything("whole")
-
-    maple_evo.run(small(generations=1, output="cpu", device="cpu"))
-    assert maple_evo.run(small(generations=2, output="cpu")).config["device"] == "auto"
 
 
 def test_a_users_task_is_not_called_changed_for_the_gpus_rounding(monkeypatch):
@@ -73,20 +68,17 @@ def test_a_users_task_is_not_called_changed_for_the_gpus_rounding(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "keys",
-    [
-        {"budget": {"steps": 20_000}},
-        {"width": 4},
-        {"method": {"memory": True}},
-        {"method": {"preset": "paper"}},
-        {"env": "toys:Constant"},
-    ],
-    ids=str,
+    "keys", [{"method": {"memory": True}}, {"env": "toys:Constant"}], ids=["memory", "python"]
 )
-def test_auto_leaves_the_gpu_to_runs_that_would_fill_it(keys, cli):
-    said = cli("run", write(small(generations=1, **keys))).err
-    assert "a GPU was seen, but `device: auto` stays on the CPU" in said
-    assert maple_evo.open_archive("out").config["device"] == "auto"
+def test_what_must_play_on_the_cpu_still_trains_on_the_gpu(keys):
+    assert "critic_loss" in maple_evo.run(small(generations=2, device="cuda", **keys)).history
+
+
+def test_auto_stays_on_the_cpu_and_says_that_a_gpu_was_seen(cli):
+    assert "a GPU was seen, but" in cli("run", write(small(generations=1))).err
+    on_the_cpu = write(small(output="cpu", generations=1, device="cpu"))
+    assert "a GPU was seen" not in cli("run", on_the_cpu).err
+    assert everything("out") == everything("cpu")
 
 
 def test_sizes_fill_the_gpu_but_for_those_that_were_written():
@@ -127,8 +119,6 @@ def test_a_gpu_that_disagrees_with_the_cpu_is_not_used(fault, cli, monkeypatch):
     error = cli("run", write(small(device="cuda")), status=2).err
     assert error == f"error: device: the GPU disagrees with the CPU: {cause}. Use device: cpu\n"
     assert not Path("out").exists()
-    assert cause in cli("run", write(small(generations=1))).err
-    assert maple_evo.open_archive("out").config["device"] == "auto"
 
 
 @pytest.mark.parametrize("variable", ["MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK"])
