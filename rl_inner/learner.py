@@ -1,7 +1,7 @@
 """The learner contract. A learner trains a block of anchors, and knows nothing of the method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Collection, Generator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
@@ -183,8 +183,11 @@ class LearnerSettings(Settings, ABC):
         """With the defaults that depend on the run's width, which so many `blocks` share."""
         return self
 
-    def gpu_sizes(self, spec: EnvSpec, anchors: int) -> dict[str, Any]:
-        """After `fitted`: the values with which its lessons fill a GPU, if they can."""
+    def gpu_sizes(self, spec: EnvSpec, anchors: int, written: Collection[str]) -> dict[str, Any]:
+        """After `fitted`: the values with which its lessons fill a GPU, if they can.
+
+        The keys that the user has `written` will keep theirs.
+        """
         return {}
 
     @property

@@ -1,6 +1,7 @@
 """The settings of the on-policy learners."""
 
 import math
+from collections.abc import Collection
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field
@@ -88,12 +89,14 @@ class OnPolicySettings(BuiltInSettings):
         ranks = width - 1 if spec.has_cheap_steps and width > DEFAULT_WIDTH else 1
         return self.with_defaults({"replicas": min(max(ranks // blocks, 1), USEFUL_REPLICAS)})
 
-    def gpu_sizes(self, spec: EnvSpec, anchors: int) -> dict[str, Any]:
+    def gpu_sizes(self, spec: EnvSpec, anchors: int, written: Collection[str]) -> dict[str, Any]:
         """As with replicas, a larger batch takes longer steps."""
         if self.perceives or self.copies > 1:
             return {}
         moves = min(GPU_MOVES, GPU_VALUES // spec.observation_width)
         steps = max(moves // (anchors * len(spec.seats)), self.steps)
+        if "steps" in written:
+            steps = self.steps
         return {"steps": steps, "lr": self.lr * min(math.sqrt(steps / self.steps), LONGEST_STEP)}
 
     def of_a_replica(self) -> Self:

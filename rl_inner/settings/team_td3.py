@@ -1,6 +1,7 @@
 """The settings of `td3` where it learns the team's return."""
 
 import math
+from collections.abc import Collection
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field
@@ -35,8 +36,8 @@ USEFUL_REPLICAS = 24  # past this, messages cost more than further replicas save
 # On a GPU, an update takes about as long on these many moves as on a few.
 GPU_MOVES, GPU_VALUES = 8192, 2**20  # the most in a batch
 GPU_REPLAY, GPU_REPLAY_BYTES = 4_000_000, 1_000_000_000
-GPU_STEPPING = {"updates": 25, "tau": 0.2, "policy_delay": 1}
-GPU_LR, GPU_DISCRETE_LR = 0.012, 2e-3
+GPU_UPDATES, GPU_TAU = 25, 0.2  # the fewest, and the largest
+GPU_STEP, GPU_DISCRETE_STEP = 6, 4  # the most, in times the CPU's `lr`
 EAGER_LESSONS, LEAST_SHARE = 200, 1 / 4  # after so many, its updates fall, down to this share
 
 
@@ -74,13 +75,24 @@ class TeamTd3Settings(SharedTd3Settings):
             ranks = width // 4
         return self.with_defaults({"replicas": min(max(ranks // blocks, 1), USEFUL_REPLICAS)})
 
-    def gpu_sizes(self, spec: EnvSpec, anchors: int) -> dict[str, Any]:
+    def gpu_sizes(self, spec: EnvSpec, anchors: int, written: Collection[str]) -> dict[str, Any]:
+        """The larger the batch, the fewer and the longer its steps."""
         if self.perceives or self.copies > 1:
             return {}
-        return GPU_STEPPING | {
-            "batch": max(min(GPU_MOVES, GPU_VALUES // spec.observation_width), self.batch),
+        usual = type(self).model_fields["batch"].default
+        batch = self.batch
+        if "batch" not in written:
+            batch = max(min(GPU_MOVES, GPU_VALUES // spec.observation_width), usual)
+        growth = max(batch / usual, 1)
+        updates = self.model_copy(update={"batch": batch})._defaults(spec)["updates"]
+        longest_step = GPU_DISCRETE_STEP if spec.has_discrete_actions else GPU_STEP
+        return {
+            "batch": batch,
+            "updates": max(updates, GPU_UPDATES),
+            "lr": self.lr * min(math.sqrt(growth), longest_step),
+            "tau": min(self.tau * growth, GPU_TAU),
+            "policy_delay": part(self.policy_delay, 1 / growth),
             "replay": max(min(GPU_REPLAY, GPU_REPLAY_BYTES // self._move_bytes(spec)), 1),
-            "lr": GPU_DISCRETE_LR if spec.has_discrete_actions else GPU_LR,
         }
 
     def of_a_replica(self, spec: EnvSpec) -> Self:

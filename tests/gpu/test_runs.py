@@ -26,10 +26,10 @@ def test_on_policy_learners_learn(method, real_gpu):
 
 
 def test_the_default_learns_at_a_small_size(few_worlds):
-    learner = {"name": "td3", "batch": 256, "replay": 100_000}
+    learner = {"name": "td3", "batch": 512, "updates": 50, "replay": 100_000}
     method = {"name": "maple", "exploration": 64, "episodes": 8, "lessons": 8, "learner": learner}
     config = {"env": "assurance", "method": method, "device": "cuda", "report_episodes": 32}
-    history = maple_evo.run(config | {"budget": {"generations": 6}}).history["hypervolume"]
+    history = maple_evo.run(config | {"budget": {"generations": 5}}).history["hypervolume"]
     assert history[-1] > max(3 * history[0], 200)
 
 
@@ -90,6 +90,11 @@ def test_sizes_fill_the_gpu_but_for_those_that_were_written():
     method, learner = wide["method"], wide["method"]["learner"]
     assert (wide["width"], method["exploration"], method["episodes"]) == (1, 4096, 5)
     assert (learner["replicas"], learner["batch"], learner["lr"]) == (1, 8192, 0.003)
+    assert (learner["updates"], learner["tau"], learner["policy_delay"]) == (25, 0.2, 1)
+    assert resolved("maple")["method"]["learner"]["lr"] == pytest.approx(0.012)
+    narrow = resolved({"name": "maple", "learner": {"name": "td3", "batch": 512}})["method"]
+    assert (narrow["learner"]["updates"], narrow["learner"]["lr"]) == (250, 0.004)
+    assert resolved({"name": "pcma", "steps": 500})["method"]["lr"] == 0.01  # as on the CPU
     assert resolved({"name": "pcma", "teams": 2})["method"]["steps"] == 65_536
     assert resolved("maple", budget={"steps": 1e6})["method"]["learner"]["batch"] == 128
 

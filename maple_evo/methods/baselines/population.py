@@ -76,7 +76,8 @@ class PopulationSettings(FlatKeys):
         return self.model_copy(update={"block": block, "learner": learner})
 
     def for_a_gpu(self, spec: EnvSpec, written: Self) -> Self | None:
-        if not (self.learners_play and (sizes := self.learner.gpu_sizes(spec, self.teams))):
+        sizes = self.learner.gpu_sizes(spec, self.teams, written.learner.model_fields_set)
+        if not (self.learners_play and sizes):
             return None
         sizes["block"] = self.teams
         return self.with_values({key: sizes[key] for key in sizes if not written.is_set(key)})

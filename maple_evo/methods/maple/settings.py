@@ -193,10 +193,11 @@ class MapleSettings(MethodSettings):
         return self.model_copy(update=update).with_defaults({"overlap": overlap})
 
     def for_a_gpu(self, spec: EnvSpec, written: Self) -> Self | None:
-        if len(self.learners) > 1 or not (sizes := self.learner.gpu_sizes(spec, self.anchors)):
+        given = written.learners[0].model_fields_set
+        sizes = self.learners[0].gpu_sizes(spec, self.anchors, given)
+        if len(self.learners) > 1 or not sizes:
             return None
         own = gpu_defaults(spec) if self.is_steered else {"block": self.anchors}
-        given = written.learners[0].model_fields_set
         learner = self.learner.model_copy(update={k: sizes[k] for k in sizes.keys() - given})
         unset = {key: value for key, value in own.items() if getattr(written, key) is None}
         return self.model_copy(update=unset | {"learner": learner})
