@@ -60,5 +60,5 @@ def explain(error: BaseException) -> tuple[int, str]:
     if isinstance(error, MemoryError):
         return FAILURE, f"error: out of memory {_origin(error)}. {error}".rstrip()
     if type(error).__name__ == "OutOfMemoryError":  # torch's, which is not imported here
-        return FAILURE, "error: the GPU is out of memory; `width: 4` takes the CPU's smaller sizes"
+        return FAILURE, "error: the GPU is out of memory; see docs/gpu.md#sizes, or use device: cpu"
     return FAILURE, "".join(traceback.format_exception(error)).rstrip()
