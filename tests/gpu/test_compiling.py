@@ -6,40 +6,57 @@ from types import SimpleNamespace
 import numba
 import pytest
 import torch
-from numba import cuda
 
 from maple_evo.rl_inner.rollouts.episode import Rules
-from maple_evo.rl_inner.rollouts.gpu.kernel import mapped, on_every_thread
+from maple_evo.rl_inner.rollouts.gpu.kernel import Kernel, mapped
 from maple_evo.rl_inner.rollouts.gpu.stage import Shape, Stage
 from maple_evo.rl_inner.rollouts.gpu.threads import threads
 
 from harness import KINDS_OF_TASK
 from lessons import environment
+from pair import compiled_pair
 
 HOPPER = (9, 0)
 
 
-def linked(task, thread, monkeypatch):
-    """-> the kernel's PTX, and its machine code"""
+@pytest.fixture(autouse=True)
+def _no_driver(monkeypatch):
+    """Only loading the machine code is left out."""
     device = SimpleNamespace(compute_capability=HOPPER)
-    monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: device)
     context = SimpleNamespace(device=device)
+    monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: device)
     monkeypatch.setattr("numba.cuda.codegen.devices.get_context", lambda: context)
+    monkeypatch.setattr("numba.cuda.dispatcher._Kernel.bind", lambda k: k.library.get_cubin())
+    monkeypatch.setattr("numba.cuda.select_device", lambda number: None)
+    monkeypatch.setattr("torch.cuda.current_device", lambda: 0)
+    monkeypatch.setattr("torch.cuda.get_device_capability", lambda: HOPPER)
+
+
+def compiled_for_a_gpu(task, thread):
+    """-> numba's dispatcher, and its one kernel"""
     stage = Stage(task, Shape(2, 32, frozenset(), record=True), torch.device("cpu"))
+    dispatcher = Kernel(thread, torch.device("cuda"))._compiled
     arrays = mapped(torch.Tensor.numpy, stage.tensors)
-    dispatcher = cuda.jit(on_every_thread(thread))
-    kernel = cuda.dispatcher._Kernel(
-        dispatcher.py_func, (numba.typeof(arrays),), **dispatcher.targetoptions
-    )
-    return kernel.library.get_asm_str(), kernel.library.get_cubin()
+    return dispatcher, dispatcher.compile((numba.typeof(arrays),))
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("name", KINDS_OF_TASK)
-def test_every_task_links(name, monkeypatch):
+def test_every_task_links(name):
     task = environment(name).task
     start, plan, step = threads(Rules.of(task))
     for thread in (start, step, plan) if name == "spread" else (start, step):  # all share `plan`
-        ptx, machine_code = linked(task, thread, monkeypatch)
-        assert bytes(machine_code.code).startswith(b"\x7fELF")
-        assert not re.findall(r"(?:div|sqrt)\.rn\.f64|malloc", ptx)
+        _, kernel = compiled_for_a_gpu(task, thread)
+        assert bytes(kernel.library.get_cubin().code).startswith(b"\x7fELF")
+        assert not re.findall(r"(?:div|sqrt)\.rn\.f64|malloc", kernel.library.get_asm_str())
+
+
+def test_a_kernel_comes_from_the_disk_unless_its_task_has_changed(tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr("numba.cuda.core.config.CACHE_DIR", str(tmp_path))
+    task, hits = compiled_pair(), []
+    for discount in (1.0, 1.0, 0.5):
+        step = threads(Rules.of(task)._replace(discount=discount)).step
+        dispatcher, _ = compiled_for_a_gpu(task, step)
+        hits.append(dispatcher.stats.cache_hits.total())
+    assert hits == [0, 1, 0]

@@ -46,20 +46,13 @@ def mapped(convert: Callable[[Tensor], Any], nested: Any) -> Any:
     return convert(nested)
 
 
-def on_every_thread(thread: Thread) -> Callable[[Fields], None]:
+def _for_a_gpu(thread: Thread) -> Any:
     from numba import cuda
 
     def kernel(arrays: Fields) -> None:
         thread(cuda.grid(1), arrays)
 
-    return kernel
-
-
-def _for_a_gpu(thread: Thread) -> Any:
-    from numba import cuda
-
     cuda.select_device(torch.cuda.current_device())
-    kernel = on_every_thread(thread)
     name_by_contents(kernel, parts=(), facts=[torch.cuda.get_device_capability()])
     return cuda.jit(cache=True)(kernel)
 
