@@ -19,7 +19,8 @@ LEVEL = 0.95  # of the intervals around a change
 class Measures:
     """Values are [..., measures], in the user's own signs. The objectives come first."""
 
-    def __init__(self, contents: Contents) -> None:
+    def __init__(self, contents: Contents, with_metrics: bool = False) -> None:
+        """A task's metrics come last. They have no direction, and so take no weights."""
         self.objectives = len(contents.objectives)
         self._extras = [
             name
@@ -27,10 +28,14 @@ class Measures:
             if contents.spec[f"has_{name}"] and name not in contents.objectives
         ]
         self.names = contents.objectives + self._extras
-        directions = contents.directions + ["max"] * len(self._extras)
-        self.signs = np.where(np.array(directions) == "max", 1.0, -1.0)
         # The column of the success rate, which needs a binomial interval.
         self.rate = len(self.names) - 1 if "success" in self._extras else None
+        self._weighable = len(self.names)
+        metrics = contents.spec["metrics"] if with_metrics else []
+        self._metrics = [column for column, name in enumerate(metrics) if name not in self.names]
+        self.names += [metrics[column] for column in self._metrics]
+        directions = contents.directions + ["max"] * (len(self.names) - self.objectives)
+        self.signs = np.where(np.array(directions) == "max", 1.0, -1.0)
 
         front = self.signs * self.means(contents.front)
         self.worst = front.min(axis=0)
@@ -46,23 +51,24 @@ class Measures:
         )
 
     def means(self, entries: Sequence[Entry]) -> Values:
-        return np.array(
-            [
-                [*e.means.returns, *(getattr(e.means, name) for name in self._extras)]
-                for e in entries
-            ]
-        )
+        rows = []
+        for means in (entry.means for entry in entries):
+            extras = (getattr(means, name) for name in self._extras)
+            rows.append([*means.returns, *extras, *means.metrics[self._metrics]])
+        return np.array(rows)
 
     def errors(self, entries: Sequence[Entry]) -> Values:
         rows = []
         for means in (entry.means for entry in entries):
             rate = math.sqrt(means.success * (1 - means.success) / (means.episodes - 1))
             extras = {"task": means.task_stderr, "success": rate}
-            rows.append([*means.stderr, *(extras[name] for name in self._extras)])
+            metrics = means.metrics_stderr[self._metrics]
+            rows.append([*means.stderr, *(extras[name] for name in self._extras), *metrics])
         return np.array(rows)
 
     def episodes(self, scores: Scores) -> Values:
-        return np.column_stack([scores.returns, *(getattr(scores, n) for n in self._extras)])
+        extras = (getattr(scores, name) for name in self._extras)
+        return np.column_stack([scores.returns, *extras, scores.metrics[:, self._metrics]])
 
     def positions(self, entries: Sequence[Entry]) -> Values:
         """[teams, objectives]: 0 is the front's worst, and 1 its best."""
@@ -99,6 +105,10 @@ class Measures:
             )
         for key, value in pairs:
             weights[key if isinstance(key, int) else self.index(key)] += number(value, "a weight")
+        if weights[self._weighable :].any():
+            raise InputError(
+                "a metric takes no weight; use it in --where, --maximize or --minimize"
+            )
         if (weights < 0).any() or not weights.any():
             raise InputError(
                 "weights should be 0 or more, and not all 0; a minimised objective already "

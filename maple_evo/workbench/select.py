@@ -49,7 +49,7 @@ class Selector:
     def __init__(self, contents: Contents, where: Sequence[str], run: str) -> None:
         self._run = run
         self._contents = contents
-        self._measures = Measures(contents)
+        self._measures = Measures(contents, with_metrics=True)
         self._where = constraints.parse(where, self._measures)
         # Each team once, by its first entry.
         self._entries = list({e.team: e for e in reversed(contents.entries())}.values())[::-1]

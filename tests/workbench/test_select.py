@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +9,13 @@ from scipy import stats
 import maple_evo
 from maple_evo.reuse.measures import Measures
 from maple_evo.workbench import constraints
-from maple_evo.workbench.select import kneeness
+from maple_evo.workbench.select import Selector, kneeness
 
 from forging import forge
 
 NAMES = {"objectives": [{"name": "gain"}, {"name": "cost", "direction": "min"}]}
 FRONT = [(10, 9000), (9, 3000), (5, 2000), (0, 1000)]
+CRASHES = [(0.5, 0.01), (0.2, 0.1), (0.1, 0.01), (0.3, 0.01)]  # means, and standard errors
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +42,23 @@ def front(tmp_path_factory):
 )
 def test_each_rule_picks_the_team_that_a_hand_calculation_does(front, rule, expected):
     assert front.select(**rule).team.id == front.teams[expected].id
+
+
+def test_a_tasks_metrics_can_constrain_and_rank_but_take_no_weight(front):
+    contents, entries = front.teams[0].contents, []
+    for entry, (crashes, error) in zip(contents.front, CRASHES, strict=True):
+        means = entry.means._replace(metrics=np.array([crashes]), metrics_stderr=np.array([error]))
+        entries.append(replace(entry, means=means))
+    contents = replace(contents, front=entries, spec=contents.spec | {"metrics": ["crashes"]})
+
+    selector = Selector(contents, ["crashes <= 0.25"], "run")
+    by_gain = selector.ranking(None, False, "gain", None)
+    assert selector.select(by_gain, None, None, 0, False).team.id == front.teams[1].id
+    assert selector.ranking(None, False, None, "crashes")[0] is entries[2]
+    _, short = selector._judged(entries, 0.95)
+    assert (short[:, 0] <= 0).tolist() == [False, False, True, False]
+    with pytest.raises(ValueError, match="a metric takes no weight"):
+        selector.ranking("crashes=1", False, None, None)
 
 
 def test_a_dented_front_has_its_knee_in_the_middle():
