@@ -3,16 +3,27 @@
 import io
 import itertools
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from maple_evo.archive.contents import Contents
 
-
-def front_png(contents: Contents) -> bytes:
-    """One panel per pair of objectives, with standard errors."""
+if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+
+def front_png(contents: Contents) -> bytes:
+    from matplotlib.figure import Figure
+
+    figure, buffer = Figure(), io.BytesIO()
+    draw_front(contents, figure)
+    figure.savefig(buffer, format="png", dpi=130)
+    return buffer.getvalue()
+
+
+def draw_front(contents: Contents, figure: "Figure") -> None:
+    """One panel per pair of objectives, with standard errors."""
     means = np.array([entry.means.returns for entry in contents.front])
     errors = np.array([entry.means.stderr for entry in contents.front])
     failing = np.array([entry.means.failures > 0 for entry in contents.front])
@@ -26,7 +37,8 @@ def front_png(contents: Contents) -> bytes:
     pairs = list(itertools.combinations(range(len(labels)), 2)) or [(0, 0)]
     columns = math.ceil(math.sqrt(len(pairs)))
     rows = math.ceil(len(pairs) / columns)
-    figure = Figure(figsize=(2.6 + 3.4 * columns, 1.7 + 2.8 * rows), layout="constrained")
+    figure.set_size_inches(2.6 + 3.4 * columns, 1.7 + 2.8 * rows)
+    figure.set_layout_engine("constrained")
     for panel, (x, y) in enumerate(pairs, start=1):
         axes = figure.add_subplot(rows, columns, panel)
         axes.errorbar(means[:, x], means[:, y], errors[:, y], errors[:, x], "o", ms=4, elinewidth=1)
@@ -38,12 +50,9 @@ def front_png(contents: Contents) -> bytes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
     figure.suptitle(
-        f"{contents.spec['name']}, generation {contents.generation}: {len(means)} teams, "
+        f"{contents.spec['name']}\ngeneration {contents.generation}: {len(means)} teams, "
         f"hypervolume {about}{contents.hypervolume:.4g}\n"
         f"mean and standard error of {episodes} held-out episodes{cut_off}",
         fontsize=10,
         parse_math=False,
     )
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=130)
-    return buffer.getvalue()

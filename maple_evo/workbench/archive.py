@@ -13,11 +13,13 @@ from maple_evo.operators import precision
 from maple_evo.output.files import Place
 from maple_evo.reuse.lookup import Source, find_team
 from maple_evo.reuse.measures import Weights
-from maple_evo.workbench import details
+from maple_evo.workbench import details, notebook
 from maple_evo.workbench.select import Selection, Selector
 from maple_evo.workbench.team import ScoredTeam
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from maple_evo.workbench.compose import Swaps
 
 
@@ -45,8 +47,9 @@ class Archive:
         self.best = ScoredTeam(contents.best, contents) if contents.best else None
         self.saved = {name: ScoredTeam(e, contents, name) for name, e in contents.saved.items()}
 
-    def team(self, name: str) -> ScoredTeam:
+    def team(self, name: str | ScoredTeam) -> ScoredTeam:
         """By a saved name, `best`, or an id, which may be shortened while it is unique."""
+        name = _name_of(name)
         entry = find_team([self._source], name)[1]
         return self.saved.get(name) or next(t for t in self.all_teams() if t.entry is entry)
 
@@ -91,7 +94,7 @@ class Archive:
         save: str | None = None,
         trust_env: bool = False,
         *,
-        team: str | None = None,
+        team: str | ScoredTeam | None = None,
         swap: "Swaps" = (),
         borrow: Place | Sequence[Place] = (),
         overrides: str | Sequence[str] = (),
@@ -104,6 +107,7 @@ class Archive:
         from maple_evo.workbench.compose import compose
 
         lenders = list(map(Source.open, _several(borrow)))
+        team = None if team is None else _name_of(team)
         scored = compose(
             self._source, lenders, members, team, swap, _several(overrides), episodes, seed, save,
             trust_env,
@@ -114,7 +118,7 @@ class Archive:
 
     def suggest(
         self,
-        team: str,
+        team: str | ScoredTeam,
         seat: str | int,
         weights: Weights | None = None,
         *,
@@ -127,13 +131,31 @@ class Archive:
         from maple_evo.workbench.suggest import suggest
 
         lenders = list(map(Source.open, _several(borrow)))
-        return suggest(self._source, lenders, team, seat, weights, budget, seed, trust_env)
+        return suggest(
+            self._source, lenders, _name_of(team), seat, weights, budget, seed, trust_env
+        )
 
     def report(self, file: Place) -> Path:
         """Write one HTML page that works offline."""
         from maple_evo.report.page import write_report
 
         return write_report(self._source, file)
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame with a row for each team of the front, by id."""
+        return notebook.frame([team.summary() for team in self.teams], self.objectives)
+
+    def plot(self) -> "Figure":
+        return notebook.figure(self._source.contents)
+
+    def _repr_html_(self) -> str:
+        return notebook.archive_html(self._source.contents, [team.summary() for team in self.teams])
+
+    def __repr__(self) -> str:
+        return (
+            f"<archive {self.path.parent}: {len(self.teams)} teams after generation "
+            f"{self.generation}, hypervolume {self.hypervolume:.4g}>"
+        )
 
     def _save(self, team: ScoredTeam, name: str) -> None:
         store.save_team(self.path, name, team.entry, team.contents)
@@ -188,6 +210,10 @@ class Archive:
             **({"best": self.best.summary()} if self.best else {}),
             "saved": [team.summary() for team in self.saved.values()],
         }
+
+
+def _name_of(team: str | ScoredTeam) -> str:
+    return team.id if isinstance(team, ScoredTeam) else team
 
 
 def _several(given: Place | Sequence[Place]) -> list[Any]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from maple_evo.archive.contents import Contents, Entry
 from maple_evo.output.files import Place
-from maple_evo.workbench import details
+from maple_evo.workbench import details, notebook
 
 if TYPE_CHECKING:
     from maple_evo.workbench.actor import TeamActor
@@ -58,6 +58,15 @@ class ScoredTeam:
     @property
     def episode_agent_preferences(self) -> NDArray[np.float32]:
         return self.entry.scores.agent_preferences
+
+    def __getitem__(self, objective: str) -> float:
+        """Its mean return on that objective."""
+        names = self.contents.objectives
+        if objective not in names:
+            raise KeyError(f"there is no {objective!r}; the objectives are {', '.join(names)}")
+        return float(self.returns[names.index(objective)])
+
+    __iter__ = None  # which Python would otherwise try through __getitem__
 
     def act(
         self, observations: Mapping[Any, Any], infos: Mapping[Any, Any] | None = None
@@ -123,6 +132,9 @@ class ScoredTeam:
     def details(self) -> dict[str, Any]:
         """What `inspect --team --json` prints: the summary, and who is in each seat."""
         return self.summary() | {"seats": details.seats(self.entry.team, self.contents)}
+
+    def _repr_html_(self) -> str:
+        return notebook.team_html(self.details(), self.contents.objectives)
 
     def __repr__(self) -> str:
         returns = zip(self.contents.objectives, self.returns, strict=True)
