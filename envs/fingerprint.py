@@ -24,6 +24,7 @@ EPISODE_STEPS, ALL_STEPS, MOST_EPISODES = 32, 96, 24
 TOLERANCE = 1e-6
 # Another processor rounds differently, and a chaotic simulator soon makes much of that.
 FOREIGN_TOLERANCE, FOREIGN_STEPS = 1e-3, 8
+WITH_A_GPU = ", with a GPU"
 REPLAYS = 3  # before a difference is believed, the environment must repeat itself this often
 
 
@@ -104,12 +105,17 @@ class Fingerprint:
 
     def with_a_gpu(self) -> "Fingerprint":
         """For a run with scores from one. No CPU is held to repeat those exactly."""
-        return replace(self, processor="a GPU")
+        return replace(self, processor=self._tracer + WITH_A_GPU)
+
+    @property
+    def _tracer(self) -> str:
+        """The processor that played the traces."""
+        return self.processor.removesuffix(WITH_A_GPU)
 
     def _unlike(self, number: int, other: Trace, other_processor: str) -> NDArray[np.bool_]:
         """-> [steps, measures]: where another trace of this episode differs"""
         stored = np.array(self.traces[number]).reshape(-1, len(self.repeats))
-        if other_processor == self.processor:
+        if other_processor == self._tracer:
             return differing(stored, other)
         return differing(stored[:FOREIGN_STEPS], other, FOREIGN_TOLERANCE)
 
@@ -118,7 +124,7 @@ class Fingerprint:
         compared = np.array(self.repeats) & other.repeats
         for number, rows in enumerate(other.traces[: len(self.traces)]):
             theirs = np.array(rows).reshape(-1, len(compared))
-            if (self._unlike(number, theirs, other.processor) & compared).any():
+            if (self._unlike(number, theirs, other._tracer) & compared).any():
                 return False
         return True
 
@@ -135,7 +141,7 @@ class Fingerprint:
                 name = measure_names(env.spec)[measure]
                 return f"under the same actions, its {name} differ at {when} of seed {number}"
             steps = len(self.traces[number])
-            should_repeat = compared.all() and self.processor == _rounding(env)
+            should_repeat = compared.all() and self._tracer == _rounding(env)
             replays = (trace(env, number) for _ in range(2 * REPLAYS))
             if should_repeat and len(now) < steps and all(len(t) == len(now) for t in replays):
                 return f"under the same actions, it now fails at step {len(now)} of seed {number}"

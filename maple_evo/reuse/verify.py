@@ -61,7 +61,8 @@ def difference(env: BatchedEnv, stored_play: StoredPlay) -> str | None:
     """Random play shows most changes. Replaying the teams shows those that take skill to reach."""
     if found := spec_difference(stored_play.spec, env.spec):
         return found
-    if is_ours(env.spec.name):  # their version is part of the spec
+    # Our tasks have a version in their spec. A user's compiled task has a plain name too.
+    if is_ours(env.spec.name) and not stored_play.fingerprint:
         return None
     if stored_play.fingerprint and (found := stored_play.fingerprint.difference(env)):
         return found

@@ -12,7 +12,7 @@ import maple_evo
 from maple_evo.errors import InputError
 
 import awkward as envs
-from harness import BIN, awkward, command, everything, play_with_act, small, write
+from harness import BIN, ROOT, awkward, command, everything, play_with_act, small, write
 
 HASH_SEEDS = ("1", "3")  # under which {"north", "south"} has its two orders
 
@@ -115,3 +115,12 @@ def test_a_study_does_not_add_a_seed_on_an_edited_environment():
     maple_evo.rescore("runs/out/study/edited/maple/seed1", changed_env=True)
     runs = maple_evo.run_study(study, ["seeds=2"], quiet=True)["runs"]
     assert [run["figures"]["hypervolume"] < 0.4 for run in runs] == [True, True]
+
+
+def test_an_edit_to_a_users_compiled_task_is_refused_too():
+    source = (ROOT / "tests/support/pair.py").read_text()
+    Path("mine.py").write_text(source)
+    command("run", write(small("mine:compiled_pair", 1)))
+    Path("mine.py").write_text(source.replace("+= -actions[agent, 0]", "+= -5 * actions[agent, 0]"))
+    refused = command("run", "config.yaml", "--set", "budget.generations=2", status=2)
+    assert "has changed since this run was scored" in refused.stderr
