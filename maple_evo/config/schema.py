@@ -109,23 +109,23 @@ class Config(Settings):
         width = max(cores, DEFAULT_WIDTH) if self.width == "auto" else self.width
         if self.width == "auto" and self.device == "cuda" and spec.plays_many_worlds:
             width = 1
-        method = self._for_a_gpu(spec) or self._method(spec)
         filled = {
             "width": width,
-            "method": method.widened(spec, width, written=self.method),
+            "method": self._for_a_gpu(spec) or self._method(spec, width),
             "report_episodes": self.report_episodes or (512 if spec.has_cheap_steps else 16),
             "report_share": self.final_share,
         }
         return self.model_copy(update=filled)
 
-    def _method(self, spec: EnvSpec) -> MethodSettings:
-        return self.method.resolved(spec, partial(tuned_defaults, self.env.name))
+    def _method(self, spec: EnvSpec, width: int) -> MethodSettings:
+        method = self.method.resolved(spec, partial(tuned_defaults, self.env.name))
+        return method.widened(spec, width, written=self.method)
 
     def _for_a_gpu(self, spec: EnvSpec) -> MethodSettings | None:
         """Such generations take many steps, and a small budget of steps would end in the first."""
         if self.device != "cuda" or self.width not in ("auto", 1) or not spec.plays_many_worlds:
             return None
-        method = self._method(spec).for_a_gpu(spec, written=self.method)
+        method = self._method(spec, width=1).for_a_gpu(spec, written=self.method)
         if method and self.budget.steps:
             steps = method.steps_per_generation(spec, spec.horizon or 1)
             return method if self.budget.steps >= FEWEST_GPU_GENERATIONS * steps else None

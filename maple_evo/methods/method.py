@@ -80,7 +80,7 @@ class MethodSettings(Settings, ABC):
         return self
 
     def for_a_gpu(self, spec: EnvSpec, written: Self) -> Self | None:
-        """After `resolved`, shaped to fill one GPU with a compiled task; None if it cannot be."""
+        """After `widened`, shaped to fill one GPU with a compiled task; None if it cannot be."""
         return None
 
     @abstractmethod

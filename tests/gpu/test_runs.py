@@ -95,6 +95,8 @@ def test_sizes_fill_the_gpu_but_for_those_that_were_written():
     narrow = resolved({"name": "maple", "learner": {"name": "td3", "batch": 512}})["method"]
     assert (narrow["learner"]["updates"], narrow["learner"]["lr"]) == (250, 0.004)
     assert resolved({"name": "pcma", "steps": 500})["method"]["lr"] == 0.01  # as on the CPU
+    for seven_teams in ("pcma", {"name": "maple", "learner": "pcma"}):
+        assert resolved(seven_teams)["method"]["block"] == 7
     assert resolved({"name": "pcma", "teams": 2})["method"]["steps"] == 65_536
     assert resolved("maple", budget={"steps": 1e6})["method"]["learner"]["batch"] == 128
 
