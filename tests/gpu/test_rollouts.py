@@ -12,6 +12,7 @@ from maple_evo.envs.settings import EnvSettings
 from maple_evo.rl_inner.data.trajectories import Trajectories
 from maple_evo.rl_inner.rollout import Match, play
 from maple_evo.rl_inner.rollouts.forward import Exploration
+from maple_evo.rl_inner.rollouts.gpu.play import _tiled
 
 from harness import KINDS_OF_TASK, random_policy
 
@@ -83,3 +84,9 @@ def test_more_episodes_than_fit_at_once_are_played_in_turns(monkeypatch):
         assert (ours.returns == theirs.returns).mean() > 0.9
     for ours, theirs in zip(in_turns.trajectories, whole.trajectories, strict=True):
         np.testing.assert_allclose(ours.actions[:, 0], theirs.actions[:, 0], atol=1e-4)
+
+
+def test_a_stage_that_records_has_no_room_for_many_more_episodes():
+    spec = build_env(EnvSettings(name="spread"), Path.cwd()).spec
+    ((_, seeds),) = _tiled(spec, [Match(Team(()), np.arange(32))], record=True)
+    assert seeds.size == 32

@@ -52,7 +52,7 @@ def play_on_gpu(
     named = {member.policy for team in teams for member in team.members}
     sums: list[list[Any]] = []
     recorded = []
-    for team_of, seeds in _tiled(spec, matches):
+    for team_of, seeds in _tiled(spec, matches, record):
         first, stop = team_of[0], team_of[-1] + 1
         if stop - first < len(teams):
             named = {member.policy for team in teams[first:stop] for member in team.members}
@@ -69,7 +69,9 @@ def play_on_gpu(
     return Scores(**blank.columns() | summed._asdict()), recorded
 
 
-def _tiled(spec: EnvSpec, matches: Sequence[PlainMatch]) -> Iterator[tuple[Integers, Integers]]:
+def _tiled(
+    spec: EnvSpec, matches: Sequence[PlainMatch], record: bool
+) -> Iterator[tuple[Integers, Integers]]:
     """-> for each turn on a stage, its tiles' matches [tiles] and seeds [tiles, rows]"""
     counts = np.array([len(match.seeds) for match in matches])
     most_worlds = MOST_VALUES // (len(spec.seats) * max(spec.observation_width, 64))
@@ -83,6 +85,8 @@ def _tiled(spec: EnvSpec, matches: Sequence[PlainMatch]) -> Iterator[tuple[Integ
 
     at_once = max(most_worlds // rows, 1)
     fewest = min(math.ceil(FEWEST_MOVERS / len(spec.seats) / rows), at_once)
+    if record:  # spare worlds would hold whole episodes too
+        fewest = 1
     for first in range(0, len(seeds), at_once):
         own = slice(first, first + at_once)
         spare = rounded_up(max(len(seeds[own]), fewest), steps=2) - len(seeds[own])
