@@ -15,7 +15,7 @@ from torch import Tensor
 from maple_evo.archive.policy import dense_shapes
 from maple_evo.archive.state import Stateful
 from maple_evo.envs.spec import EnvSpec
-from maple_evo.rl_inner.arrays import beside, counting, floats, on_host
+from maple_evo.rl_inner.arrays import Array, beside, counting, floats, on_host
 from maple_evo.rl_inner.data.causes import described_moves
 from maple_evo.rl_inner.data.episodes import Episodes
 from maple_evo.rl_inner.data.lateness import late_objectives
@@ -51,7 +51,7 @@ class LatePay(Stateful):
         inputs = 2 * seen + described.actions.size + identity + 1
         shapes = dense_shapes("v", (inputs, *hidden, len(spec.objectives)))
         self.network = backend.stack(initial(shapes, 1, rng, 1, {"v": 0.1}))
-        self._device = backend.device
+        self._home = backend.home
         self._is_late = np.zeros(len(spec.objectives), np.bool_)
 
     def review(self, replay: TeamReplay, rng: np.random.Generator) -> None:
@@ -68,7 +68,7 @@ class LatePay(Stateful):
         is_late = self._is_late
         if not is_late.any():
             return replay.rewards, counting(replay.home, len(replay))
-        episodes, rewards = _Episodes(replay, self._device), on_host(replay.rewards)
+        episodes, rewards = _Episodes(replay, self._home), on_host(replay.rewards)
         paid = episodes.totals(rewards)
         spread = paid[episodes.whole].std(axis=0)
         surprise = (paid - paid[episodes.whole].mean(axis=0)) / np.where(spread > 0, spread, 1)
@@ -107,9 +107,10 @@ class LatePay(Stateful):
 
 
 class _Episodes(Episodes):
-    def __init__(self, replay: TeamReplay, device: torch.device) -> None:
+    def __init__(self, replay: TeamReplay, home: Array) -> None:
+        """The network's inputs go where `home` is."""
         super().__init__(replay)
-        self._replay, self._device = replay, device
+        self._replay, self._home = replay, home
         self.worth = (replay.discount ** on_host(replay.time))[:, None].astype(np.float32)
         # With these factors, the outputs that explain an episode's pay are of order 1.
         self._factors = np.where(self.is_last, 0.3 / replay.slots, self.moves**-0.75)[:, None]
@@ -126,4 +127,4 @@ class _Episodes(Episodes):
         return (outputs * factors[..., None]).sum(dim=1)
 
     def tensor(self, array: NDArray[np.generic]) -> Tensor:
-        return torch.as_tensor(floats(array), device=self._device)
+        return torch.as_tensor(beside(self._home, floats(array)))
