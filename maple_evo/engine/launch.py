@@ -25,7 +25,7 @@ from maple_evo.methods.method import WarmStart
 from maple_evo.pool.pool import Pool
 from maple_evo.pool.scheduler import Ranks
 from maple_evo.reuse import trust
-from maple_evo.rl_inner.devices import check_device
+from maple_evo.rl_inner.devices import check_device, cpu_stands_in
 from maple_evo.seeds import Seeds
 
 
@@ -128,7 +128,8 @@ class Launch:
         config, size, generation = run.config, run.ranks.size, run.record.generation
         doing = f"resuming after generation {generation}" if generation else "starting"
         ranks = f"{size} ranks" if size > 1 else "1 rank"
-        ranks += " with a GPU" if config.device == "cuda" else ""
+        if config.device == "cuda":
+            ranks += " with a stand-in for a GPU" if cpu_stands_in() else " with a GPU"
         run.progress.say(
             f"{config.method.name} on {config.env.name}: {doing} in {config.output}, on {ranks}, "
             f"at width {config.width}"

@@ -62,11 +62,20 @@ class Worker:
         self._policies: dict[str, Policy] = {}
         self._blocks: dict[int, HeldBlock] = {}
         self._groups: list[RankGroup] = []
+        self._trusts_gpu = rank == 0  # whose launch has checked it
 
     @property
     def env(self) -> BatchedEnv:
         assert self._env is not None, "start comes first"
         return self._env
+
+    def _env_on(self, device: str) -> BatchedEnv:
+        if device == "cuda" and not self._trusts_gpu:
+            from maple_evo.rl_inner.learners.gpu_check import check_against_cpu  # and so torch
+
+            check_against_cpu(self.env)
+            self._trusts_gpu = True
+        return self.env.on(device)
 
     def do(self, calls: Sequence[Call]) -> list[tuple[Any, float]]:
         """-> each call's result, and the seconds that it took"""
@@ -109,12 +118,8 @@ class Worker:
             assert self._join
             group = self._join(place)
             self._groups.append(group)
-        if device == "cuda" and self._rank and not self._blocks:  # rank 0's has been checked
-            from maple_evo.rl_inner.learners.gpu_check import check_against_cpu  # and so torch
-
-            check_against_cpu(self.env)
         numbers = place.numbers(self._rank)
-        held = HeldBlock(settings, self.env.on(device), block, device, numbers, group)
+        held = HeldBlock(settings, self._env_on(device), block, device, numbers, group)
         held.restore(states)
         self._blocks[index] = held
 
@@ -144,7 +149,7 @@ class Worker:
         self._policies.update({policy.id: policy for policy in new})
         guard = self.env.guard if isinstance(self.env, Guarded) else None
         retries_before = guard.retries if guard else 0
-        played = play(self.env.on(device), matches, self._policies, bool(keep))
+        played = play(self._env_on(device), matches, self._policies, bool(keep))
         scores, recorded = Scores.pooled(played.scores), list[Any](played.trajectories)
         if keep in ("experience", "steps"):
             recorded = self._experience(played.trajectories, matches, pinned, keep == "steps")
