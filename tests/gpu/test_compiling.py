@@ -4,11 +4,13 @@ import re
 from types import SimpleNamespace
 
 import numba
+import numpy as np
 import pytest
 import torch
+from numba.extending import register_jitable
 
 from maple_evo.rl_inner.rollouts.episode import Rules
-from maple_evo.rl_inner.rollouts.gpu.kernel import Kernel, mapped
+from maple_evo.rl_inner.rollouts.gpu.kernel import Kernel, mapped, refusal
 from maple_evo.rl_inner.rollouts.gpu.stage import Shape, Stage
 from maple_evo.rl_inner.rollouts.gpu.threads import threads
 
@@ -60,3 +62,19 @@ def test_a_kernel_comes_from_the_disk_unless_its_task_has_changed(tmp_path, monk
         dispatcher, _ = compiled_for_a_gpu(task, step)
         hits.append(dispatcher.stats.cache_hits.total())
     assert hits == [0, 1, 0]
+
+
+@register_jitable
+def copying_step(state, stream, actions, guide):
+    state[:1] = actions[0]
+    return np.float32(0), False, False
+
+
+def test_what_only_the_cpu_compiles_is_refused_with_its_line():
+    task = compiled_pair()
+    with pytest.raises(Exception, match="No implementation") as caught:
+        compiled_for_a_gpu(task, threads(Rules.of(task)._replace(step=copying_step)).step)
+    message = str(refusal(caught.value))
+    line = copying_step.__code__.co_firstlineno + 2
+    assert f"test_compiling.py ({line})" in message
+    assert len(message) < 800

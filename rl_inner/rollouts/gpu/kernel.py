@@ -12,7 +12,7 @@ from maple_evo.rl_inner.devices import DeviceError
 from maple_evo.rl_inner.rollouts.episode import Fields
 
 THREADS = 32  # to a block, so that a small population still reaches many multiprocessors
-CAUSE_LENGTH = 600  # characters
+CAUSE_LENGTH = 300  # characters of a line
 Thread = Callable[[int, Fields], None]  # a `register_jitable` function of a world and the arrays
 
 
@@ -36,8 +36,20 @@ class Kernel:
             try:
                 self._compiled[worlds // THREADS, THREADS, stream](arrays)
             except Exception as error:  # its compilers, linker and driver each have their own
-                cause = " ".join(str(error).split())[:CAUSE_LENGTH]
-                raise DeviceError(f"device: the task does not run on this GPU: {cause}") from error
+                raise refusal(error) from error
+
+
+def refusal(error: Exception) -> DeviceError:
+    """numba's messages run to pages of types. The first line that begins `During` names the
+    innermost place, and the one before it the cause."""
+    said = f"{type(error).__name__}: {error}"
+    lines = [line.strip() for line in said.splitlines() if line.strip()]
+    place = next((n for n, line in enumerate(lines) if line.startswith("During")), 1)
+    cause = ". ".join(line[:CAUSE_LENGTH] for line in lines[place - 1 : place + 1])
+    return DeviceError(
+        f"device: the task does not run on this GPU: {cause}. There it must use `math` and `abs` "
+        "in place of NumPy's functions, and a loop to copy a slice. Or use device: cpu"
+    )
 
 
 def mapped(convert: Callable[[Tensor], Any], nested: Any) -> Any:
