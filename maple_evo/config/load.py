@@ -1,9 +1,11 @@
 """From a file or a dict, and `--set` overrides, to a validated config."""
 
 import os
+import pkgutil
 import re
 import reprlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -37,7 +39,7 @@ def load_settings(
 ) -> tuple[S, Path, str]:  # fmt: skip
     """`folder` and `label` are a dict's. -> the settings, their folder and their label"""
     if isinstance(source, Mapping):
-        given, folder = _plain(source), folder or Path.cwd()
+        given, folder = _plain(_with_env_named(source)), folder or Path.cwd()
         places: dict[KeyPath, str] = {}
     else:
         path = Path(source).expanduser()
@@ -77,6 +79,28 @@ def holds_secret(override: str) -> bool:
     except InputError:
         value = text
     return without_secrets(value, (key,)) != value
+
+
+def _with_env_named(source: Mapping[str, Any]) -> Mapping[str, Any]:
+    """From Python, a class or a function may stand for its `module:attribute`."""
+    env = source.get("env")
+    if callable(env):
+        return {**source, "env": _name_of(env)}
+    if isinstance(env, Mapping) and callable(env.get("name")):
+        return {**source, "env": {**env, "name": _name_of(env["name"])}}
+    return source
+
+
+def _name_of(factory: Any) -> str:
+    """Other ranks, and later uses of the archive, have only this name to find it by."""
+    name = f"{getattr(factory, '__module__', '')}:{getattr(factory, '__qualname__', '')}"
+    with suppress(ValueError, ImportError, AttributeError):
+        if pkgutil.resolve_name(name) == factory:
+            return name
+    raise InputError(
+        f"env: {reprlib.repr(factory)} has no name to find it by; define the class or function at "
+        "the top level of a module or a notebook, and give its arguments in env.args"
+    )
 
 
 def _plain(value: Any) -> Any:

@@ -1,11 +1,16 @@
 """Archives and teams in a notebook."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 import maple_evo
+from maple_evo.config.load import load_config
 
 from forging import forge
+from harness import small
+from toys import Dials
 
 NAMES = {"objectives": [{"name": "<b>gain</b>"}, {"name": "episodes", "direction": "min"}]}
 FRONT = [(10, 9000), (9, 3000), (5, 2000)]
@@ -53,3 +58,18 @@ def test_a_team_stands_for_its_id_and_shows_its_members_preferences(finished):
     assert archive.suggest(team, 0, budget=200)["team"] == team.id
     first, second = team.details()["seats"][0]["team_preference"]
     assert f"<td>{first:.2f} {second:.2f}</td>" in team._repr_html_()
+
+
+def test_a_class_of_the_notebooks_own_can_be_the_env(monkeypatch):
+    own = type("Own", (Dials,), {"__module__": "__main__"})
+    monkeypatch.setattr("__main__.Own", own, raising=False)
+    archive = maple_evo.run(small({"name": own, "args": {"agents": 3}}, 1), quiet=True)
+    assert archive.config["env"]["name"] == "__main__:Own"
+    assert len(archive.compose(team=archive.teams[0], episodes=4).members) == 3
+    assert load_config({"env": Dials, "method": "maple"})[0].env.name == "toys:Dials"
+
+
+@pytest.mark.parametrize("factory", [lambda: Dials(), partial(Dials, agents=3)])
+def test_a_factory_without_a_name_is_refused(factory):
+    with pytest.raises(ValueError, match="define the class or function at the top level"):
+        maple_evo.run(small(factory))
