@@ -1,7 +1,7 @@
 """CUDA graphs, in which a hundred small kernels are one launch.
 
 All of a process's graphs share a stream and its memory, and are dropped together: dropping one
-frees the stream's cuBLAS workspace, which the others still use (pytorch issue 193402).
+frees the stream's cuBLAS workspace, which the others still use.
 """
 
 import functools
@@ -82,9 +82,8 @@ def rounded_up(size: int, steps: int) -> int:
 
 
 def drop_graphs() -> None:
-    if _known:
-        _known.clear()
-        _pool.cache_clear()
+    _known.clear()
+    _pool.cache_clear()
 
 
 @functools.cache
@@ -114,7 +113,7 @@ def _aside(work: Callable[[], Metrics]) -> Metrics:
 def _capture(work: Callable[[], Metrics]) -> tuple[Any, Metrics]:
     """Nothing is computed yet. -> the graph, and where its outputs will be
 
-    A garbage collection would abort the capture (pytorch issue 161037).
+    A garbage collection would abort the capture, and torch does not prevent one.
     """
     graph, was_collecting = torch.cuda.CUDAGraph(), gc.isenabled()
     gc.disable()
