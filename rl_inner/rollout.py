@@ -267,6 +267,11 @@ def blank_team(spec: EnvSpec) -> tuple[Team, dict[str, Policy]]:
         sizes, discrete = (role.observation_size, role.actions.size), role.actions.kind != "box"
         architecture = Architecture(sizes=sizes, discrete=discrete)
         policies.append(Policy(architecture, np.zeros(architecture.size, np.float32)))
+    return team_by_role(spec, policies)
+
+
+def team_by_role(spec: EnvSpec, policies: Sequence[Policy]) -> tuple[Team, dict[str, Policy]]:
+    """Each role's seats all have its one of the `policies`. -> the team, and those by id"""
     team = Team(tuple(Member(policies[role].id, role) for role in spec.seat_roles))
     return team, {policy.id: policy for policy in policies}
 

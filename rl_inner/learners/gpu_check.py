@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from maple_evo.archive.policy import Architecture, Policy, dense_shapes
-from maple_evo.archive.records import Member, Team
+from maple_evo.archive.records import Team
 from maple_evo.envs.contract import BatchedEnv
 from maple_evo.envs.native import NativeEnv
 from maple_evo.envs.spec import EnvSpec
@@ -12,7 +12,7 @@ from maple_evo.rl_inner.data.trajectories import Trajectories
 from maple_evo.rl_inner.devices import DeviceError
 from maple_evo.rl_inner.learners.regression import Regression
 from maple_evo.rl_inner.learners.stack import Stack, initial
-from maple_evo.rl_inner.rollout import Match, play
+from maple_evo.rl_inner.rollout import Match, play, team_by_role
 from maple_evo.rl_inner.rollouts.forward import Exploration
 from maple_evo.rl_inner.tensors.graphs import Graphs, Metrics, Tensors
 from maple_evo.rl_inner.tensors.torch_device import choose_device, training_mode
@@ -56,8 +56,7 @@ def _random_team(spec: EnvSpec) -> tuple[Team, dict[str, Policy]]:
         architecture = Architecture(sizes=sizes, discrete=bool(role.groups))
         weights = rng.uniform(-0.5, 0.5, architecture.size).astype(np.float32)
         policies.append(Policy(architecture, weights))
-    team = Team(tuple(Member(policies[role].id, role) for role in spec.seat_roles))
-    return team, {policy.id: policy for policy in policies}
+    return team_by_role(spec, policies)
 
 
 def _compare_updates() -> None:
