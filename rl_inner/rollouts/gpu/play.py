@@ -49,13 +49,11 @@ def play_on_gpu(
     """
     spec, device = task.spec, choose_device("cuda")
     teams, explorations = [m.team for m in matches], [m.exploration for m in matches]
-    named = {member.policy for team in teams for member in team.members}
     sums: list[list[Any]] = []
     recorded = []
     for team_of, seeds in _tiled(spec, matches, record):
         first, stop = team_of[0], team_of[-1] + 1
-        if stop - first < len(teams):
-            named = {member.policy for team in teams[first:stop] for member in team.members}
+        named = {member.policy for team in teams[first:stop] for member in team.members}
         architectures = frozenset(policies[name].architecture for name in named)
         stage = _stage(task, Shape(len(seeds), seeds.shape[1], architectures, record), device)
         cast = Cast(teams[first:stop], explorations[first:stop], team_of - first, seeds)

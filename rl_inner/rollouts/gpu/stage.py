@@ -19,6 +19,7 @@ from maple_evo.rl_inner.rollouts.gpu.kernel import Kernel
 from maple_evo.rl_inner.rollouts.gpu.population import Population
 from maple_evo.rl_inner.rollouts.gpu.threads import Outputs, threads
 from maple_evo.rl_inner.rollouts.packing import Integers, planning_of
+from maple_evo.rl_inner.rollouts.sides import BY_WORLD
 from maple_evo.rl_inner.tensors.graphs import Graphs, Metrics, Tensors
 
 STEPS_UNSEEN = 64  # after so many, the host looks whether any episode is still going
@@ -57,7 +58,7 @@ class Stage:
         exploration = [column[None] for column in (choices.noise, choices.sample, choices.hold)]
         self._choices = Choices._make(
             [
-                *each(count, choices[:5]),
+                *each(count, (getattr(choices, name) for name in BY_WORLD)),
                 *each(shape.tiles, exploration),
                 beside(anywhere, choices.groups),
             ]
